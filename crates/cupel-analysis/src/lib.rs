@@ -1,0 +1,1 @@
+//! Configurations, select, toolchains, aspects and rule contexts.

@@ -1,0 +1,1 @@
+//! Labels, depsets, diagnostics, observations, the memo engine and the store.

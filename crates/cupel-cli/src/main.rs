@@ -1,0 +1,3 @@
+//! The `cupel` binary.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Scheduling, the sandbox, the action cache and tests.

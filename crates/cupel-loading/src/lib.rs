@@ -1,0 +1,1 @@
+//! BUILD and .bzl files into packages.

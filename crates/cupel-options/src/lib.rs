@@ -1,0 +1,1 @@
+//! The table of flags, as data.

@@ -1,0 +1,1 @@
+//! Actions, artifacts and runfiles as plain data.

@@ -1,0 +1,1 @@
+//! Modules, repository rules and the built-in modules.

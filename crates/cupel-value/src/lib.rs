@@ -1,0 +1,1 @@
+//! Providers and other values that live outside any Starlark heap.
