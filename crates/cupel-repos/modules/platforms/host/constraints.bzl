@@ -1,0 +1,3 @@
+"""The constraint values of the machine that runs the build."""
+
+HOST_CONSTRAINTS = list(cupel_host_constraints)

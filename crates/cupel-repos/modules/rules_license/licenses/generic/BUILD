@@ -1,0 +1,17 @@
+load("//rules:license_kind.bzl", "license_kind")
+
+package(default_visibility = ["//visibility:public"])
+
+[license_kind(
+    name = name,
+    conditions = [name],
+) for name in [
+    "by_exception_only",
+    "notice",
+    "permissive",
+    "reciprocal",
+    "restricted",
+    "unencumbered",
+]]
+
+license_kind(name = "none")

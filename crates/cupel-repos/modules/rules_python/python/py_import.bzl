@@ -1,0 +1,4 @@
+"""Python files that come from elsewhere."""
+
+def py_import(**attrs):
+    native.py_library(**attrs)

@@ -1,0 +1,5 @@
+"""The provider of Python interpreters."""
+
+load("//python/private:native.bzl", "NativePyRuntimeInfo")
+
+PyRuntimeInfo = NativePyRuntimeInfo

@@ -1,0 +1,10 @@
+py_library(
+    name = "runfiles",
+    srcs = [
+        "__init__.py",
+        "runfiles.py",
+    ],
+    imports = ["../.."],
+    visibility = ["//visibility:public"],
+    deps = ["@bazel_tools//tools/python/runfiles"],
+)
