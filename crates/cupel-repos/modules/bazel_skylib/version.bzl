@@ -1,0 +1,3 @@
+"""The release of skylib whose API this edition has."""
+
+version = "1.7.1"
