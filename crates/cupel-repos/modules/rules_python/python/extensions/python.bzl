@@ -1,0 +1,37 @@
+"""The `python` extension. Every version that it is asked for is the host's Python."""
+
+load("//python/private:host.bzl", "interpreter_repository", "warn_of_other_versions")
+
+def _pins(module):
+    return [tag.python_version for tag in module.tags.toolchain + module.tags.defaults if tag.python_version]
+
+def _python(ctx):
+    warn_of_other_versions(ctx, sorted({pin: None for module in ctx.modules if module.is_root for pin in _pins(module)}))
+    for version in {pin: None for module in ctx.modules for pin in _pins(module)}:
+        for suffix in ["", "_host"]:
+            interpreter_repository(name = "python_" + version.replace(".", "_") + suffix)
+    return ctx.extension_metadata(reproducible = True)
+
+python = module_extension(
+    _python,
+    tag_classes = {
+        "defaults": tag_class({
+            "python_version": attr.string(),
+            "python_version_env": attr.string(),
+            "python_version_file": attr.label(),
+        }),
+        "override": tag_class({
+            "available_python_versions": attr.string_list(),
+            "base_url": attr.string(),
+            "ignore_root_user_error": attr.bool(),
+            "minor_mapping": attr.string_dict(),
+            "register_all_versions": attr.bool(),
+        }),
+        "toolchain": tag_class({
+            "configure_coverage_tool": attr.bool(),
+            "ignore_root_user_error": attr.bool(),
+            "is_default": attr.bool(),
+            "python_version": attr.string(mandatory = True),
+        }),
+    },
+)
