@@ -1,1 +1,27 @@
 //! Labels, depsets, diagnostics, observations, the memo engine and the store.
+
+pub mod codec;
+pub mod depset;
+mod error;
+mod event;
+pub mod fs;
+mod hash;
+mod label;
+pub mod memo;
+pub mod path;
+mod shared;
+mod store;
+
+pub use depset::{Depset, Order};
+pub use error::{Diagnostic, Error, ErrorClass, Frame, Location, Note, Result, closest};
+pub use event::{Event, Reporter};
+pub use hash::{Digest, DigestBuilder, Fingerprint};
+pub use label::{Label, PackageId, RepoMapping, RepoName};
+pub use shared::{Data, Shared};
+pub use store::Store;
+
+/// An immutable string that is cheap to clone.
+pub type Str = arcstr::ArcStr;
+
+#[doc(hidden)]
+pub use inventory;

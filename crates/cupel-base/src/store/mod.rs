@@ -1,0 +1,187 @@
+//! What one checkout remembers between commands: bytes by fingerprint, in a few immutable files.
+//!
+//! A command adds one segment that holds only what it changed. No lock is needed: a shared value is named by
+//! its content, and a record carries all that is needed to check it, so any mix of old and new is sound.
+#![expect(clippy::disallowed_methods, reason = "the store is our own state, not an input")]
+
+mod segment;
+
+use std::any::{Any, TypeId};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use self::segment::{Segment, SegmentBuilder};
+use crate::shared::Object;
+use crate::{Fingerprint, Result};
+
+/// More segments than this are merged, since a miss looks in each.
+const MAX_SEGMENTS: usize = 8;
+/// Shared values that nothing names any more are never picked out; past this size the store starts afresh.
+const MAX_BYTES: usize = 4 << 30;
+
+pub struct Store {
+    folder: PathBuf,
+    version: Fingerprint,
+    /// Oldest first.
+    segments: Vec<(PathBuf, Segment)>,
+    added: Mutex<SegmentBuilder>,
+    decoded: DashMap<(Fingerprint, TypeId), Arc<dyn Any + Send + Sync>, FxBuildHasher>,
+    restart: fn() -> !,
+}
+
+impl Store {
+    /// Opens the store in `folder`. One that cannot be read counts as empty.
+    ///
+    /// Values are decoded late, so damage can come to light anywhere. The store then deletes itself and calls
+    /// `restart`, which should run the command again.
+    pub fn open(folder: &Path, restart: fn() -> !) -> Arc<Store> {
+        let version = program_version();
+        // Another command may merge segments between our listing and our opening them.
+        let segments = (0..3)
+            .find_map(|_| open_segments(folder, version))
+            .filter(|segments| segments.iter().map(|(_, segment)| segment.size()).sum::<usize>() <= MAX_BYTES)
+            .unwrap_or_else(|| {
+                discard(folder);
+                Vec::new()
+            });
+        let (added, decoded) = Default::default();
+        Arc::new(Store { folder: folder.to_owned(), version, segments, added, decoded, restart })
+    }
+
+    /// What an earlier command put under `key`.
+    pub fn get(&self, key: Fingerprint) -> Option<&[u8]> {
+        self.segments.iter().rev().find_map(|(_, segment)| segment.get(key))
+    }
+
+    /// Takes effect for later commands, after [`Store::save`].
+    pub fn put(&self, key: Fingerprint, value: &[u8]) {
+        self.added.lock().add(key, value);
+    }
+
+    /// Stores shared values and all that they name.
+    pub(crate) fn put_objects(&self, mut objects: Vec<Arc<dyn Object>>) {
+        while let Some(object) = objects.pop() {
+            if object.claim() && self.get(object.fingerprint()).is_none() {
+                let encoded = object.encode();
+                self.put(object.fingerprint(), &encoded.bytes);
+                objects.extend(encoded.objects);
+            }
+        }
+    }
+
+    /// The one copy in memory of a stored value.
+    pub(crate) fn decoded<T: Any + Send + Sync>(&self, key: Fingerprint, make: impl FnOnce() -> T) -> Arc<T> {
+        let entry = self.decoded.entry((key, TypeId::of::<T>())).or_insert_with(|| Arc::new(make())).clone();
+        entry.downcast().expect("the type is part of the key")
+    }
+
+    pub(crate) fn damaged(&self) -> ! {
+        discard(&self.folder);
+        (self.restart)()
+    }
+
+    /// Writes what was put since the last call, if anything.
+    pub fn save(&self) -> Result<()> {
+        let added = std::mem::take(&mut *self.added.lock());
+        if added.is_empty() {
+            return Ok(());
+        }
+        let files = segment_files(&self.folder);
+        let newest = files.last().and_then(|file| file.file_name()?.to_str()?.split('-').next()?.parse::<u64>().ok());
+        let name = format!("{:012}-{:.8}.segment", newest.map_or(0, |n| n + 1), crate::codec::unique());
+        added.write(&self.folder.join(name), self.version)?;
+        self.merge()
+    }
+
+    /// Merges the newest segments, leaving alone those that dwarf them.
+    fn merge(&self) -> Result<()> {
+        if self.segments.len() < MAX_SEGMENTS {
+            return Ok(());
+        }
+        let mut first = self.segments.len() - 2;
+        let size = |from: usize| self.segments[from..].iter().map(|(_, segment)| segment.size()).sum::<usize>();
+        while first > 0 && self.segments[first - 1].1.size() <= 4 * size(first) {
+            first -= 1;
+        }
+        let Some(((newest, _), older)) = self.segments[first..].split_last() else { return Ok(()) };
+        let (mut merged, mut seen) = (SegmentBuilder::default(), FxHashSet::default());
+        for (_, segment) in self.segments[first..].iter().rev() {
+            segment.entries().filter(|(key, _)| seen.insert(*key)).for_each(|(key, value)| merged.add(key, value));
+        }
+        merged.write(newest, self.version)?;
+        older.iter().for_each(|(file, _)| drop(std::fs::remove_file(file)));
+        Ok(())
+    }
+}
+
+/// Rules are part of the program, so results are only good for the very binary that made them.
+fn program_version() -> Fingerprint {
+    let metadata = std::env::current_exe().and_then(std::fs::metadata);
+    let stamp = metadata.map(|metadata| crate::fs::Stamp::of(&metadata));
+    stamp.map_or_else(|_| crate::codec::unique(), |stamp| Fingerprint::of(&stamp))
+}
+
+fn segment_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "segment"));
+    files.sort();
+    files
+}
+
+fn open_segments(folder: &Path, version: Fingerprint) -> Option<Vec<(PathBuf, Segment)>> {
+    let open = |file: PathBuf| Segment::open(&File::open(&file).ok()?, version).map(|segment| (file, segment));
+    segment_files(folder).into_iter().map(open).collect()
+}
+
+fn discard(folder: &Path) {
+    segment_files(folder).iter().for_each(|file| drop(std::fs::remove_file(file)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn open(folder: &Path) -> Arc<Store> {
+        Store::open(folder, || panic!("damaged"))
+    }
+
+    #[test]
+    fn the_newest_value_survives_merging() {
+        let folder = tempfile::tempdir().unwrap();
+        for round in 0..30u8 {
+            let store = open(folder.path());
+            store.put(Fingerprint::of("latest"), &[round]);
+            store.put(Fingerprint::of(&round), &[round; 3]);
+            store.save().unwrap();
+        }
+        let store = open(folder.path());
+        assert!(store.segments.len() <= MAX_SEGMENTS);
+        assert_eq!(store.get(Fingerprint::of("latest")), Some(&[29][..]));
+        assert!((0..30u8).all(|round| store.get(Fingerprint::of(&round)) == Some(&[round; 3][..])));
+    }
+
+    #[test]
+    fn damage_at_any_byte_is_never_misread() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = open(folder.path());
+        (0..4u8).for_each(|n| store.put(Fingerprint::of(&n), &[n; 5]));
+        store.save().unwrap();
+        let file = segment_files(folder.path()).remove(0);
+        let whole = std::fs::read(&file).unwrap();
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1;
+            for bytes in [&whole[..at], &flipped] {
+                std::fs::write(&file, bytes).unwrap();
+                let store = open(folder.path());
+                assert!((0..4u8).all(|n| store.get(Fingerprint::of(&n)).is_none_or(|value| value == [n; 5])));
+            }
+        }
+    }
+}
