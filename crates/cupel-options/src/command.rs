@@ -1,0 +1,62 @@
+//! The commands, and which inherit the flags of which.
+
+/// The word after `cupel`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Command {
+    Build,
+    Test,
+    Run,
+    Clean,
+    Info,
+    Fetch,
+    Vendor,
+    Mod,
+    Version,
+    Help,
+    Shutdown,
+}
+
+impl Command {
+    pub const ALL: [Command; 11] = {
+        use Command::*;
+        [Build, Test, Run, Clean, Info, Fetch, Vendor, Mod, Version, Help, Shutdown]
+    };
+
+    pub fn from_name(name: &str) -> Option<Command> {
+        Command::ALL.into_iter().find(|command| command.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Command::Build => "build",
+            Command::Test => "test",
+            Command::Run => "run",
+            Command::Clean => "clean",
+            Command::Info => "info",
+            Command::Fetch => "fetch",
+            Command::Vendor => "vendor",
+            Command::Mod => "mod",
+            Command::Version => "version",
+            Command::Help => "help",
+            Command::Shutdown => "shutdown",
+        }
+    }
+
+    /// The commands whose flags and rc lines apply to this one, the most general first.
+    pub fn lineage(self) -> &'static [Command] {
+        use Command::*;
+        match self {
+            Build => &[Build],
+            Test => &[Build, Test],
+            Run => &[Build, Run],
+            Clean => &[Build, Clean],
+            Info => &[Build, Info],
+            Fetch => &[Build, Test, Fetch],
+            Vendor => &[Build, Test, Vendor],
+            Mod => &[Mod],
+            Version => &[Version],
+            Help => &[Help],
+            Shutdown => &[Shutdown],
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! All that the flags of one command say.
+
+use cupel_base::Error;
+
+use crate::value::{OptionValue, Values};
+use crate::{BuildOptions, Command, table};
+
+/// The parsed command line and rc files.
+///
+/// The typed getters are for names that the table holds, and panic on any other.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub command: Command,
+    /// The flags that make the top-level configuration. Labels are as the user wrote them.
+    pub build: BuildOptions,
+    /// In order, with aliases replaced. Of several for one setting the last wins, unless it is repeatable.
+    pub starlark_flags: Vec<StarlarkFlag>,
+    /// The words that are no flags: target patterns, and for `run` the program's arguments after the first.
+    pub arguments: Vec<String>,
+    pub warnings: Vec<Error>,
+    /// The rc lines that were used, for `--announce_rc`.
+    pub rc_lines: Vec<crate::RcLine>,
+    pub(crate) values: Values,
+}
+
+/// One use of a build setting as a flag.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StarlarkFlag {
+    /// As it was written.
+    pub label: String,
+    pub value: String,
+    /// Written without a value, as `--//x` or `--no//x`, which only a boolean allows. `value` is `true` or `false`.
+    pub is_switch: bool,
+}
+
+impl Options {
+    pub fn get_bool(&self, name: &str) -> bool {
+        self.values_for(name).bool(name)
+    }
+
+    pub fn get_int(&self, name: &str) -> i64 {
+        self.values_for(name).int(name)
+    }
+
+    /// Empty for a flag that is not set and has no default.
+    pub fn get_str(&self, name: &str) -> &str {
+        self.values_for(name).str(name)
+    }
+
+    pub fn get_list(&self, name: &str) -> &[String] {
+        self.values_for(name).list(name)
+    }
+
+    fn values_for(&self, name: &str) -> &Values {
+        if table::known(name).is_configuration() { &self.build.values } else { &self.values }
+    }
+
+    /// Every flag that is no part of a configuration, with its value or its default.
+    pub fn settings(&self) -> impl Iterator<Item = (&'static str, OptionValue)> {
+        table::flags().filter(|flag| !flag.is_configuration()).map(|flag| (flag.name, self.values.get(flag)))
+    }
+}
