@@ -1,0 +1,41 @@
+//! The service through which the driver hands loading its repositories, built-in rules and further globals.
+
+use std::sync::Arc;
+
+use cupel_base::memo::Context;
+use cupel_base::Result;
+use cupel_value::{Builtins, Value};
+use starlark::environment::GlobalsBuilder;
+use starlark::eval::Evaluator;
+
+use crate::{Repositories, RuleClass};
+
+/// Install it with `EngineBuilder::service`. The functions run once, and only if some Starlark does.
+pub struct Loader {
+    pub repositories: Arc<dyn Repositories>,
+    pub rules: fn() -> Vec<RuleClass>,
+    /// Further globals of `.bzl` files, such as `CcInfo` and `cc_common`.
+    pub builtins: fn() -> Builtins,
+    pub extension: Extension,
+}
+
+/// What repository code adds to `.bzl` files.
+#[derive(Clone, Copy)]
+pub struct Extension {
+    pub globals: fn(&mut GlobalsBuilder),
+    /// Further members of `native`.
+    pub native: fn(&mut GlobalsBuilder),
+    /// `native.existing_rules()` outside a BUILD file: a dict of dicts by name, or `None` if the caller is
+    /// neither a WORKSPACE file nor a module extension.
+    pub existing_rules: fn(&mut Evaluator) -> Option<Result<Value>>,
+}
+
+impl Default for Extension {
+    fn default() -> Extension {
+        Extension { globals: |_| {}, native: |_| {}, existing_rules: |_| None }
+    }
+}
+
+pub fn repositories(ctx: &Context) -> &dyn Repositories {
+    &*ctx.service::<Loader>().repositories
+}

@@ -1,0 +1,38 @@
+//! What loading needs to know about repositories. `cupel-repos` answers.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cupel_base::memo::{BoxFuture, Context};
+use cupel_base::{Label, RepoMapping, RepoName, Result, Str};
+
+/// Each method must learn what it answers through `ctx`, so that the caller depends on it.
+pub trait Repositories: Send + Sync {
+    /// The folder that holds the repository's files, fetched if need be. For a name made by
+    /// [`RepoName::unknown`] this is the error that says so.
+    fn root<'a>(&'a self, ctx: &'a Context, repo: RepoName) -> BoxFuture<'a, Result<PathBuf>>;
+
+    /// Never fetches: a label may name a repository that nothing needs.
+    fn mapping<'a>(&'a self, ctx: &'a Context, repo: RepoName) -> BoxFuture<'a, Result<Arc<RepoMapping>>>;
+
+    /// The name and version of the module that the repository is, or whose extension made it.
+    fn module<'a>(&'a self, ctx: &'a Context, repo: RepoName) -> BoxFuture<'a, Result<Option<(Str, Str)>>>;
+
+    /// Registered toolchains as canonical target patterns, in the order of search. They come in tiers counted
+    /// from 0, so that the later ones cost nothing unless they are needed; `None` is past the last.
+    fn toolchains<'a>(
+        &'a self,
+        ctx: &'a Context,
+        toolchain_type: Label,
+        tier: usize,
+    ) -> BoxFuture<'a, Result<Option<Vec<Str>>>>;
+
+    /// Registered execution platforms, as canonical target patterns.
+    fn execution_platforms<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>>;
+
+    /// Called before a missing `.bzl` file or package is reported. It may give a note for the error.
+    fn lacks<'a>(&'a self, ctx: &'a Context, repo: RepoName, path: &'a str) -> BoxFuture<'a, Option<Str>>;
+
+    /// The BUILD text of `//external`, if a WORKSPACE file is in use.
+    fn external_package<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Option<String>>>;
+}
