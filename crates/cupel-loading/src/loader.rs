@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use cupel_base::memo::Context;
 use cupel_base::Result;
+use cupel_base::memo::Context;
 use cupel_value::{Builtins, Value};
 use starlark::environment::GlobalsBuilder;
 use starlark::eval::Evaluator;

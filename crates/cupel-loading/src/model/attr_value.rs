@@ -95,7 +95,9 @@ fn concat(parts: Vec<Value>) -> Result<Value> {
             (Value::List(a), Value::List(b)) => Value::list(a.iter().chain(b.iter()).cloned()),
             (Value::Str(a), Value::Str(b)) => Value::from([a.as_str(), b.as_str()].concat()),
             (Value::Int(a), Value::Int(b)) => Value::Int(a.wrapping_add(*b)),
-            (Value::Dict(a), Value::Dict(b)) => Value::dict(a.iter().chain(b.iter()).cloned().collect::<IndexMap<_, _>>()),
+            (Value::Dict(a), Value::Dict(b)) => {
+                Value::dict(a.iter().chain(b.iter()).cloned().collect::<IndexMap<_, _>>())
+            }
             _ => bail!("a {} and a {} cannot be joined", sum.type_name(), part.type_name()),
         })
     })

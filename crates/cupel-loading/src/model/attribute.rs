@@ -211,7 +211,10 @@ impl Attribute {
     }
 
     pub fn late_bound(self, fragment: &str, name: &str) -> Attribute {
-        Attribute { default: AttrDefault::LateBound(LateBound { fragment: fragment.into(), name: name.into() }), ..self }
+        Attribute {
+            default: AttrDefault::LateBound(LateBound { fragment: fragment.into(), name: name.into() }),
+            ..self
+        }
     }
 
     pub fn mandatory(self) -> Attribute {

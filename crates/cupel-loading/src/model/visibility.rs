@@ -34,9 +34,8 @@ pub struct PackageGroup {
 impl PackageSpec {
     /// Parses `//a`, `//a/...`, `public` or `private`; the last is no package, and gives `None`.
     pub(crate) fn parse(text: &str, within: PackageId, mapping: &RepoMapping) -> Result<Option<PackageSpec>> {
-        let invalid = || {
-            error!("`{text}` does not name packages").help("write `//a/b`, `//a/b/...`, `public` or `private`")
-        };
+        let invalid =
+            || error!("`{text}` does not name packages").help("write `//a/b`, `//a/b/...`, `public` or `private`");
         let (package, recursive) = match text {
             "public" => return Ok(Some(PackageSpec::All)),
             "private" => return Ok(None),
