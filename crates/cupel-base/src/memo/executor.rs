@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::{Condvar, Mutex};
 
 /// Starlark's parser and evaluator recurse on the nesting of a file. Untouched stack costs no memory.
-const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 256 << 20;
 
 pub struct Executor {
     parallelism: usize,

@@ -1,0 +1,279 @@
+//! Make variables, `$(location)` and its kin, and the splitting of options into words.
+
+use std::collections::BTreeMap;
+
+use cupel_base::{Label, Result, Shared, Str, bail, error};
+use cupel_plan::Artifact;
+use cupel_value::{TargetInfo, Value};
+
+use super::{Dependency, RuleContext};
+
+/// Bazel's limit, which ends variables that name each other.
+const MAX_DEPTH: usize = 10;
+
+/// The labels that `$(location)` may name. The rule's outputs are always among them.
+#[derive(Clone, Default)]
+pub struct Locations {
+    /// Each with whether its executable stands for it.
+    targets: Vec<(Label, Shared<TargetInfo>, bool)>,
+    /// Whether plain `$(location)` gives the path in the runfiles, as in `args`, not that in the execution root.
+    pub short_paths: bool,
+}
+
+impl Locations {
+    /// Each dependency stands for its files.
+    pub fn add_files<'a>(&mut self, deps: impl IntoIterator<Item = &'a Dependency>) {
+        self.targets.extend(deps.into_iter().map(|dep| (dep.label, dep.target.clone(), false)));
+    }
+
+    /// Each dependency stands for its executable, if it has one.
+    pub fn add_tools<'a>(&mut self, deps: impl IntoIterator<Item = &'a Dependency>) {
+        self.targets.extend(deps.into_iter().map(|dep| (dep.label, dep.target.clone(), true)));
+    }
+
+    pub fn add_target(&mut self, label: Label, target: Shared<TargetInfo>, as_tool: bool) {
+        self.targets.push((label, target, as_tool));
+    }
+}
+
+impl RuleContext {
+    /// What most rules can name: `srcs`, `deps`, `implementation_deps`, `data` and `tools`.
+    pub fn locations(&self) -> Locations {
+        let mut locations = Locations::default();
+        locations.add_files(self.rule_attrs().deps("srcs"));
+        for attribute in ["deps", "implementation_deps", "data", "tools"] {
+            locations.add_tools(self.rule_attrs().deps(attribute));
+        }
+        locations
+    }
+
+    /// Starlark's `ctx.var`.
+    pub fn make_variables(&self) -> BTreeMap<Str, Str> {
+        let options = self.options();
+        let fixed = [
+            ("BINDIR", self.bin_dir().as_str()),
+            ("GENDIR", self.bin_dir()),
+            ("COMPILATION_MODE", options.get_str("compilation_mode")),
+            ("TARGET_CPU", options.get_str("cpu")),
+        ];
+        let mut variables: BTreeMap<Str, Str> =
+            fixed.into_iter().chain(options.defines()).map(|(name, value)| (name.into(), value.into())).collect();
+        let resolved = self.exec_group("").into_iter().flat_map(|group| &group.resolved);
+        // The first to give a variable wins.
+        let givers = self.rule_attrs().deps("toolchains").iter().chain(resolved.filter_map(|(_, _, dep)| dep.as_ref()));
+        for giver in givers.collect::<Vec<_>>().into_iter().rev() {
+            let given = giver.providers.builtin("TemplateVariableInfo").and_then(|info| info.field("variables"));
+            let entries = given.as_ref().and_then(Value::as_dict).unwrap_or_default().iter();
+            variables.extend(entries.filter_map(|(name, value)| name.as_str().cloned().zip(value.as_str().cloned())));
+        }
+        variables
+    }
+
+    /// Expands Make variables and, if `locations` is given, `$(location)` and its kin.
+    /// `own` is asked first for each variable, the one-letter ones like `$@` too.
+    pub fn expand_with(
+        &self,
+        text: &str,
+        locations: Option<&Locations>,
+        own: &dyn Fn(&str) -> Option<Result<String>>,
+    ) -> Result<String> {
+        if !text.contains('$') {
+            return Ok(text.to_owned());
+        }
+        let variables = self.make_variables();
+        let lookup = |name: &str| match (name.split_once(' '), locations) {
+            (Some((function, label)), Some(locations)) if is_location_function(function) => {
+                self.locate(function, label, locations).map(Meaning::Final)
+            }
+            _ => match (own(name), variables.get(name)) {
+                (Some(value), _) => value.map(Meaning::Final),
+                (None, Some(value)) => Ok(Meaning::Template(value.to_string())),
+                (None, None) => {
+                    Err(error!("`$({name})` is not defined").suggest(name, variables.keys()).help(format!(
+                        "write `$$` for a `$` that is meant for the shell, or give a value with `--define={name}=...`"
+                    )))
+                }
+            },
+        };
+        expand_variables(text, &lookup, 0)
+    }
+
+    /// Expands an attribute that is a list of options, and splits each into words as a shell would.
+    pub fn expand_words(&self, attribute: &str, locations: &Locations) -> Result<Vec<Str>> {
+        let mut words = Vec::new();
+        for text in self.strings(attribute) {
+            let split = self.expand_with(text, Some(locations), &|_| None).and_then(|text| tokenize(&text));
+            words.extend(split.map_err(|error| self.at_attr(attribute, error))?);
+        }
+        Ok(words)
+    }
+
+    /// Expands `$(location)` and its kin, and leaves every other `$` as it is.
+    pub fn expand_locations(&self, text: &str, locations: &Locations) -> Result<String> {
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some((before, after)) = rest.split_once("$(") {
+            expanded += before;
+            rest = match after.split_once(' ').filter(|(function, _)| is_location_function(function)) {
+                Some((function, argument)) => {
+                    let (label, rest) = argument.split_once(')').ok_or_else(|| error!("`$({function}` has no `)`"))?;
+                    expanded += &self.locate(function, label, locations)?;
+                    rest
+                }
+                None => {
+                    expanded += "$(";
+                    after
+                }
+            };
+        }
+        Ok(expanded + rest)
+    }
+
+    fn locate(&self, function: &str, text: &str, locations: &Locations) -> Result<String> {
+        let text = text.trim();
+        let label = Label::parse(text, self.label().package(), self.repo_mapping())?;
+        let mut files: Vec<Artifact> = Vec::new();
+        let mut known = self.aspects().is_empty() && self.rule().outputs().contains(&label);
+        files.extend(known.then(|| self.output(label)));
+        for (_, target, as_tool) in locations.targets.iter().filter(|(own, t, _)| *own == label || t.label == label) {
+            known = true;
+            match &target.default.executable {
+                Some(executable) if *as_tool => files.push(executable.clone()),
+                _ => files.extend(target.files().to_vec()),
+            }
+        }
+        if !known {
+            return Err(error!(
+                "`$({function} {text})` names `{label}`, which is not a declared prerequisite of this rule"
+            )
+            .help("add it to an attribute such as `srcs`, `tools` or `data`"));
+        }
+        let (form, several) = function.strip_suffix('s').map_or((function, false), |form| (form, true));
+        let path = |file: &Artifact| {
+            let path = match form {
+                "rlocationpath" => file.runfiles_path(),
+                "rootpath" => file.short_path(),
+                "location" if locations.short_paths => file.short_path(),
+                _ => file.path().to_string(),
+            };
+            // A shell must not look for a bare name in `PATH`.
+            if path.contains('/') { path } else { format!("./{path}") }
+        };
+        let paths: std::collections::BTreeSet<_> = files.iter().map(path).collect();
+        if paths.is_empty() {
+            bail!("`$({function} {text})` names `{label}`, which has no files");
+        }
+        if paths.len() > 1 && !several {
+            return Err(error!("`$({function} {text})` names `{label}`, which has {} files", paths.len())
+                .help(format!("write `$({function}s {text})` for all of them")));
+        }
+        Ok(paths.iter().map(|path| quote(path)).collect::<Vec<_>>().join(" "))
+    }
+}
+
+fn is_location_function(name: &str) -> bool {
+    matches!(name.strip_suffix('s').unwrap_or(name), "location" | "execpath" | "rootpath" | "rlocationpath")
+}
+
+/// Bazel's quoting, which leaves more alone than a general one would: these paths also end up in plain text.
+pub fn quote(word: &str) -> String {
+    if !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"@%-_+:,./~".contains(&b)) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+enum Meaning {
+    Final(String),
+    /// It may hold variables itself.
+    Template(String),
+}
+
+fn expand_variables(text: &str, lookup: &dyn Fn(&str) -> Result<Meaning>, depth: usize) -> Result<String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('$') {
+        expanded += before;
+        let (name, after) = match after.chars().next() {
+            None => return Err(error!("a `$` ends the text").help("write `$$` for a plain `$`")),
+            Some('$') => {
+                expanded.push('$');
+                rest = &after[1..];
+                continue;
+            }
+            Some('(') => after[1..].split_once(')').ok_or_else(|| error!("a `$(` has no `)`"))?,
+            Some('@' | '<' | '^') => after.split_at(1),
+            Some(_) => {
+                let end = after.find(|c: char| !c.is_alphanumeric() && !"_{}".contains(c)).unwrap_or(after.len());
+                let name = &after[..end];
+                return Err(error!("`${name}` is not a Make variable")
+                    .help(format!("write `$${name}` for the shell's variable, or `$(NAME)` for a Make variable")));
+            }
+        };
+        rest = after;
+        expanded += &match lookup(name)? {
+            Meaning::Final(value) => value,
+            Meaning::Template(_) if depth == MAX_DEPTH => bail!("`$({name})` is defined through itself"),
+            Meaning::Template(value) => expand_variables(&value, lookup, depth + 1)?,
+        };
+    }
+    Ok(expanded + rest)
+}
+
+/// Splits as Bazel does. Unlike in a shell, `#` starts no comment and a newline separates nothing.
+pub fn tokenize(text: &str) -> Result<Vec<Str>> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match (quote, c) {
+            (Some(open), _) if c == open => quote = None,
+            (None | Some('"'), '\\') => {
+                let escaped = chars.next().ok_or_else(|| error!("`{text}` ends with a backslash"))?;
+                let kept = quote.is_some() && !matches!(escaped, '\\' | '"');
+                word.get_or_insert_default().extend(kept.then_some('\\').into_iter().chain([escaped]));
+            }
+            (None, '\'' | '"') => {
+                quote = Some(c);
+                word.get_or_insert_default();
+            }
+            (None, ' ' | '\t') => words.extend(word.take().map(Str::from)),
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    if let Some(open) = quote {
+        bail!("`{text}` has a {open} that is never closed");
+    }
+    words.extend(word.map(Str::from));
+    Ok(words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn splits_like_bazel() {
+        assert_eq!(
+            tokenize(r#" -DA='"x y"' -DB=\"z\" "" "a\n\"" #c"#).unwrap(),
+            [r#"-DA="x y""#, r#"-DB="z""#, "", r#"a\n""#, "#c"]
+        );
+        assert!(tokenize("'open").is_err() && tokenize("end\\").is_err());
+    }
+
+    #[test]
+    fn variables_nest_but_not_for_ever() {
+        let lookup = |name: &str| {
+            Ok(Meaning::Template(
+                if name == "A" {
+                    "<$(B)$$>"
+                } else if name == "B" {
+                    "b"
+                } else {
+                    "$(C)"
+                }
+                .into(),
+            ))
+        };
+        assert_eq!(expand_variables("$(A) $$x", &lookup, 0).unwrap(), "<b$> $x");
+        assert!(["$(C)", "$x", "$(A", "$"].iter().all(|text| expand_variables(text, &lookup, 0).is_err()));
+    }
+}
