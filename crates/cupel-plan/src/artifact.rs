@@ -15,6 +15,8 @@ struct Parts {
     path: Str,
     /// The length of the output root at the start of `path`; 0 for a source.
     root_length: u32,
+    /// The length of the directory's path, if this is a file in a generated one; else 0.
+    tree_length: u32,
     kind: ArtifactKind,
     owner: Label,
     producer: Option<Fingerprint>,
@@ -39,13 +41,13 @@ impl Artifact {
         let path = path::join(&label.package().exec_path(), label.name());
         let path = if label.name().ends_with('.') { path::normalize(&path) } else { path };
         let path = if path.is_empty() { ".".into() } else { path.into() };
-        Artifact(Arc::new(Parts { path, root_length: 0, kind: ArtifactKind::File, owner: label, producer: None }))
+        Artifact(Arc::new(Parts { path, root_length: 0, tree_length: 0, kind: ArtifactKind::File, owner: label, producer: None }))
     }
 
     /// The output at `root`/`relative`, where `root` is such as `bazel-out/k8-opt/bin`.
     pub fn output(root: &str, relative: &str, kind: ArtifactKind, owner: Label, producer: Fingerprint) -> Artifact {
         let (path, root_length) = ([root, "/", relative].concat().into(), root.len() as u32);
-        Artifact(Arc::new(Parts { path, root_length, kind, owner, producer: Some(producer) }))
+        Artifact(Arc::new(Parts { path, root_length, tree_length: 0, kind, owner, producer: Some(producer) }))
     }
 
     pub fn stable_status() -> Artifact {
@@ -58,13 +60,18 @@ impl Artifact {
 
     fn status(path: &str, kind: ArtifactKind) -> Artifact {
         let (root_length, owner) = (path::dirname(path).len() as u32, Label::known("@@bazel_tools//tools:status"));
-        Artifact(Arc::new(Parts { path: path.into(), root_length, kind, owner, producer: None }))
+        Artifact(Arc::new(Parts { path: path.into(), root_length, tree_length: 0, kind, owner, producer: None }))
     }
 
     /// A file inside this directory.
     pub fn child(&self, relative: &str) -> Artifact {
         let path = path::join(self.path(), relative).into();
-        Artifact(Arc::new(Parts { path, kind: ArtifactKind::File, ..*self.0 }))
+        Artifact(Arc::new(Parts { path, kind: ArtifactKind::File, tree_length: self.path().len() as u32, ..*self.0 }))
+    }
+
+    /// What was given to [`Artifact::child`], if this came from there.
+    pub fn tree_relative_path(&self) -> Option<&str> {
+        self.path().get(self.0.tree_length as usize + 1..).filter(|_| self.0.tree_length > 0)
     }
 
     /// From the execution root.

@@ -1,13 +1,21 @@
 //! Providers and other values that live outside any Starlark heap. Built-in and Starlark rules share them.
 
+mod constructors;
 mod depset;
+mod file;
+mod display;
+mod function;
 mod native;
 mod provider;
 mod target;
 mod value;
 
+pub use constructors::CORE_PROVIDERS;
+pub use file::{Root, SymlinkEntry};
 pub use depset::AnyDepset;
-pub use native::{Arguments, BuiltinProvider, Builtins, Native, Object};
+pub use display::write_quoted;
+pub use function::FunctionRef;
+pub use native::{Arguments, BuiltinProvider, Builtins, CALL, Caller, Native, Object, Origin};
 pub use provider::{ProviderId, Providers, Struct};
 pub use target::{DefaultInfo, FilesToRun, TargetInfo};
-pub use value::{Dict, FromValue, FunctionRef, Value};
+pub use value::{Dict, FromValue, SelectPart, Value};

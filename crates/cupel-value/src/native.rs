@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use cupel_base::{Fingerprint, Result, Str, bail, error};
+use cupel_base::{Fingerprint, Frame, Label, RepoMapping, Result, Str, bail, error};
 use serde::{Deserialize, Serialize};
 
-use crate::{FromValue, Value};
+use crate::{FromValue, FunctionRef, Value};
 
 /// Mark each implementation with `#[typetag::serde]`. A handle that has no encoding, such as a rule's context,
 /// keeps its state in a [`Volatile`](cupel_base::codec::Volatile).
@@ -35,6 +35,70 @@ pub trait Native: Any + Send + Sync {
     fn call_method(&self, name: &str, _arguments: Arguments) -> Result<Value> {
         bail!("`{}` has no method `{name}`", self.type_name())
     }
+
+    /// For methods that call functions, or need to know where they were called.
+    fn call_method_from(&self, name: &str, arguments: Arguments, _caller: &mut dyn Caller) -> Result<Value> {
+        self.call_method(name, arguments)
+    }
+
+    /// For a value whose fields are not the same in every instance.
+    fn all_field_names(&self) -> Vec<Str> {
+        self.field_names().iter().map(|&name| name.into()).collect()
+    }
+
+    fn has_field(&self, name: &str) -> bool {
+        self.field_names().contains(&name) || self.all_field_names().iter().any(|field| field == name)
+    }
+
+    /// For fields that can fail. A field must have the same value each time that it is read.
+    fn try_field(&self, name: &str) -> Result<Option<Value>> {
+        Ok(self.field(name))
+    }
+
+    /// `self[key]`.
+    fn index(&self, _key: &Value) -> Result<Value> {
+        bail!("`{}` cannot be indexed", self.type_name())
+    }
+
+    /// `key in self`.
+    fn contains(&self, _key: &Value) -> Result<bool> {
+        bail!("`in` does not work on `{}`", self.type_name())
+    }
+
+    /// What `str` and `repr` give, if not the type's name or the fields.
+    fn describe(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Among [`Native::method_names`], it lets the value itself be called.
+pub const CALL: &str = "()";
+
+/// What the labels written in a file are relative to.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    pub label: Label,
+    pub mapping: Arc<RepoMapping>,
+}
+
+impl Origin {
+    pub fn parse(&self, text: &str) -> Result<Label> {
+        Label::parse(text, self.label.package(), &self.mapping)
+    }
+}
+
+/// The Starlark code that called a method.
+pub trait Caller {
+    fn call(&mut self, function: &FunctionRef, positional: &[Value], named: &[(&str, Value)]) -> Result<Value>;
+
+    /// How many parameters a function written in Starlark declares.
+    fn parameter_count(&mut self, function: &FunctionRef) -> Result<Option<usize>>;
+
+    /// Of the file in which the call is written.
+    fn origin(&self) -> Option<Origin>;
+
+    /// The calls that are under way, outermost first.
+    fn stack(&self) -> Vec<Frame>;
 }
 
 /// A [`Native`] of any type, compared by content.
@@ -121,6 +185,17 @@ impl Arguments {
 
     pub fn required<T: FromValue>(&mut self, name: &'static str) -> Result<T> {
         self.optional(name)?.ok_or_else(|| error!("`{}` needs the argument `{name}`", self.function))
+    }
+
+    /// Like [`Arguments::optional`], but tells `None` from no argument.
+    pub fn given(&mut self, name: &'static str) -> Result<Option<Value>> {
+        let is_given = self.positional.len() > 0 || self.named.iter().any(|(given, _)| given == name);
+        Ok(Some(self.or_default(name)?).filter(|_| is_given))
+    }
+
+    /// The positional arguments that were not taken, as `*args`.
+    pub fn rest_positional(&mut self) -> Vec<Value> {
+        self.positional.by_ref().collect()
     }
 
     /// The named arguments that were not taken, as `**kwargs`.

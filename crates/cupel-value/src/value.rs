@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cupel_base::{Depset, Error, Fingerprint, Label, Result, Shared, Str, error};
+use cupel_base::{Depset, Error, Label, Result, Shared, Str, error};
 use cupel_plan::{Artifact, Runfiles};
 use serde::{Deserialize, Serialize};
 
-use crate::{AnyDepset, Native, Object, ProviderId, Struct, TargetInfo};
+use crate::{AnyDepset, FunctionRef, Native, Object, ProviderId, Struct, TargetInfo};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Value {
@@ -32,19 +32,19 @@ pub enum Value {
     Provider(ProviderId),
     Function(FunctionRef),
     Native(Object),
+    /// Only while packages load.
+    Select(Arc<[SelectPart]>),
 }
 
 /// Entries in the order of their insertion, each key once.
 pub type Dict = Arc<[(Value, Value)]>;
 
-/// A function, or other definition, that can be found again in a `.bzl` file.
+/// One of the operands that `+` or `|` has joined, at least one of them a `select`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct FunctionRef {
-    pub file: Label,
-    /// Of the file and all that it loads.
-    pub digest: Fingerprint,
-    /// A global's name, or the number under which the function was anchored while the file ran.
-    pub slot: Str,
+pub enum SelectPart {
+    Plain(Value),
+    /// The keys are strings or labels, as they were written.
+    Branches { branches: Dict, no_match_error: Str },
 }
 
 impl Value {
@@ -81,6 +81,7 @@ impl Value {
             Value::Provider(_) => "Provider",
             Value::Function(_) => "function",
             Value::Native(object) => object.type_name(),
+            Value::Select(_) => "select",
         }
     }
 
@@ -168,6 +169,7 @@ conversions! {
     Runfiles(Arc<Runfiles>) "runfiles",
     Target(Shared<TargetInfo>) "a `Target`",
     Provider(ProviderId) "a provider",
+    Function(FunctionRef) "a function",
 }
 
 impl From<&str> for Value {
@@ -240,24 +242,3 @@ impl<K: FromValue + Eq + std::hash::Hash, V: FromValue> FromValue for indexmap::
     }
 }
 
-/// Close to Starlark's `repr`, for messages.
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let join = |items: &[Value]| items.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");
-        match self {
-            Value::None => f.write_str("None"),
-            Value::Bool(truth) => f.write_str(if *truth { "True" } else { "False" }),
-            Value::Int(number) => write!(f, "{number}"),
-            Value::Float(bits) => write!(f, "{:?}", f64::from_bits(*bits)),
-            Value::Str(text) => write!(f, "{text:?}"),
-            Value::Label(label) => write!(f, "Label(\"{label}\")"),
-            Value::List(items) => write!(f, "[{}]", join(items)),
-            Value::Tuple(items) => write!(f, "({}{})", join(items), if items.len() == 1 { "," } else { "" }),
-            Value::Dict(entries) => {
-                let entries: Vec<_> = entries.iter().map(|(key, value)| format!("{key}: {value}")).collect();
-                write!(f, "{{{}}}", entries.join(", "))
-            }
-            other => write!(f, "<{}>", other.type_name()),
-        }
-    }
-}
