@@ -41,7 +41,14 @@ impl Artifact {
         let path = path::join(&label.package().exec_path(), label.name());
         let path = if label.name().ends_with('.') { path::normalize(&path) } else { path };
         let path = if path.is_empty() { ".".into() } else { path.into() };
-        Artifact(Arc::new(Parts { path, root_length: 0, tree_length: 0, kind: ArtifactKind::File, owner: label, producer: None }))
+        Artifact(Arc::new(Parts {
+            path,
+            root_length: 0,
+            tree_length: 0,
+            kind: ArtifactKind::File,
+            owner: label,
+            producer: None,
+        }))
     }
 
     /// The output at `root`/`relative`, where `root` is such as `bazel-out/k8-opt/bin`.

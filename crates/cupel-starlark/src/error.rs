@@ -82,8 +82,10 @@ fn cause(error: &starlark::Error) -> Error {
     match inner.and_then(|inner| inner.downcast_ref()) {
         Some(ValueError::CannotMutateImmutableValue) => error!("cannot change a frozen or immutable value")
             .help("change a copy, such as `list(x)` or `dict(x)`: what another file or target made is frozen"),
-        Some(ValueError::MutationDuringIteration) => error!("cannot change a value that is frozen or being iterated over")
-            .help("change a copy, such as `list(x)` or `dict(x)`"),
+        Some(ValueError::MutationDuringIteration) => {
+            error!("cannot change a value that is frozen or being iterated over")
+                .help("change a copy, such as `list(x)` or `dict(x)`")
+        }
         Some(ValueError::NoAttr(_, field) | ValueError::NoAttrDidYouMean(_, field, _)) => {
             let explained = MISSED.take().filter(|(missed, _)| missed == field);
             explained.map_or_else(|| reworded(error), |(_, reason)| reason)

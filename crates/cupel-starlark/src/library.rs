@@ -75,9 +75,8 @@ impl Library {
 
     /// A global as a [`Value`].
     pub fn value(&self, context: &Context, name: &str) -> Result<Option<Value>> {
-        let convert = |value: FrozenValue| {
-            Evaluation::new(context).with(|eval| bridge::to_value(value.to_value(), eval).raise())
-        };
+        let convert =
+            |value: FrozenValue| Evaluation::new(context).with(|eval| bridge::to_value(value.to_value(), eval).raise());
         self.slot(name).map(convert).transpose()
     }
 

@@ -2,10 +2,10 @@
 
 use cupel_base::{Result, bail};
 use rustc_hash::FxHashSet;
-use starlark::values::{Heap, Value};
 use starlark::values::dict::DictRef;
 use starlark::values::list::ListRef;
 use starlark::values::tuple::TupleRef;
+use starlark::values::{Heap, Value};
 
 use crate::bridge::instance::Instance;
 

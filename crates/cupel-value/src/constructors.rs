@@ -14,7 +14,8 @@ pub const CORE_PROVIDERS: [BuiltinProvider; 2] = [
 
 fn default_info(mut arguments: Arguments) -> Result<Value> {
     let files = arguments.optional("files")?;
-    let mut runfiles = |name| Ok::<_, cupel_base::Error>(arguments.optional::<Arc<Runfiles>>(name)?.map(Arc::unwrap_or_clone));
+    let mut runfiles =
+        |name| Ok::<_, cupel_base::Error>(arguments.optional::<Arc<Runfiles>>(name)?.map(Arc::unwrap_or_clone));
     let (both, data, default) = (runfiles("runfiles")?, runfiles("data_runfiles")?, runfiles("default_runfiles")?);
     let executable = arguments.optional("executable")?;
     arguments.finish()?;

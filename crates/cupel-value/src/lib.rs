@@ -2,8 +2,8 @@
 
 mod constructors;
 mod depset;
-mod file;
 mod display;
+mod file;
 mod function;
 mod native;
 mod provider;
@@ -11,9 +11,9 @@ mod target;
 mod value;
 
 pub use constructors::CORE_PROVIDERS;
-pub use file::{Root, SymlinkEntry};
 pub use depset::AnyDepset;
 pub use display::write_quoted;
+pub use file::{Root, SymlinkEntry};
 pub use function::FunctionRef;
 pub use native::{Arguments, BuiltinProvider, Builtins, CALL, Caller, Native, Object, Origin};
 pub use provider::{ProviderId, Providers, Struct};

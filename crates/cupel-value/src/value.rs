@@ -44,7 +44,10 @@ pub type Dict = Arc<[(Value, Value)]>;
 pub enum SelectPart {
     Plain(Value),
     /// The keys are strings or labels, as they were written.
-    Branches { branches: Dict, no_match_error: Str },
+    Branches {
+        branches: Dict,
+        no_match_error: Str,
+    },
 }
 
 impl Value {
@@ -241,4 +244,3 @@ impl<K: FromValue + Eq + std::hash::Hash, V: FromValue> FromValue for indexmap::
         entries.iter().map(|(key, value)| Ok((key.to()?, value.to()?))).collect()
     }
 }
-

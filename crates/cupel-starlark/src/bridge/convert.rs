@@ -55,6 +55,7 @@ impl<'v> Export<'_, 'v, '_, '_> {
         if depth > MAX_DEPTH {
             bail!("this value holds itself, or is nested more than {MAX_DEPTH} deep");
         }
+        let eval = self.eval;
         let mut inner = |item| self.value(item, depth + 1);
         Ok(if value.is_none() {
             Value::None
@@ -74,7 +75,7 @@ impl<'v> Export<'_, 'v, '_, '_> {
             self.instance(value, instance, depth)?
         } else if let Some(float) = value.downcast_ref::<StarlarkFloat>() {
             Value::Float(float.0.to_bits())
-        } else if let Some(eval) = self.eval.filter(|_| matches!(value.get_type(), "set" | "range")) {
+        } else if let Some(eval) = eval.filter(|_| matches!(value.get_type(), "set" | "range")) {
             let items = value.iterate(eval.heap()).map_err(from_starlark)?.map(inner).collect::<Result<_>>()?;
             if value.get_type() == "set" { Value::Set(items) } else { Value::List(items) }
         } else if Provider::from_value(value).is_some() {
@@ -124,8 +125,12 @@ pub(super) fn to_fresh<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
         Value::Int(number) => Some(heap.alloc(*number)),
         Value::Float(bits) => Some(heap.alloc(f64::from_bits(*bits))),
         Value::Str(text) => Some(heap.alloc(text.as_str())),
-        Value::List(items) => Some(heap.alloc(AllocList(items.iter().map(|item| to_heap(item, heap)).collect::<Vec<_>>()))),
-        Value::Tuple(items) => Some(heap.alloc(AllocTuple(items.iter().map(|item| to_heap(item, heap)).collect::<Vec<_>>()))),
+        Value::List(items) => {
+            Some(heap.alloc(AllocList(items.iter().map(|item| to_heap(item, heap)).collect::<Vec<_>>())))
+        }
+        Value::Tuple(items) => {
+            Some(heap.alloc(AllocTuple(items.iter().map(|item| to_heap(item, heap)).collect::<Vec<_>>())))
+        }
         Value::Dict(entries) => {
             let mut content = SmallMap::with_capacity(entries.len());
             for (key, item) in entries.iter() {

@@ -85,7 +85,11 @@ impl<'v> Instance<'v> {
     }
 
     /// `left + right`, if both are structs.
-    pub fn concat(left: HeapValue<'v>, right: HeapValue<'v>, heap: Heap<'v>) -> Option<starlark::Result<HeapValue<'v>>> {
+    pub fn concat(
+        left: HeapValue<'v>,
+        right: HeapValue<'v>,
+        heap: Heap<'v>,
+    ) -> Option<starlark::Result<HeapValue<'v>>> {
         let (mut fields, more) = (fields_of(left, heap)?, fields_of(right, heap)?);
         let provider = |value| match Instance::from_value(value) {
             Some(instance) => instance.provider().cloned(),
@@ -158,7 +162,8 @@ where
             let is_alike = self.provider() == other.provider.as_ref() && self.fields.len() == other.fields().len();
             return Ok(is_alike && self.fields().zip(other.fields()).all(same));
         }
-        let is_alike = |other: &&Instance| self.provider() == other.provider() && self.fields.len() == other.fields.len();
+        let is_alike =
+            |other: &&Instance| self.provider() == other.provider() && self.fields.len() == other.fields.len();
         let Some(other) = Instance::from_value(other).filter(is_alike) else { return Ok(false) };
         for (ours, theirs) in self.fields().zip(other.fields()) {
             if ours.0 != theirs.0 || !ours.1.equals(theirs.1)? {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use cupel_base::{Depset, Error, Label, RepoMapping, Result, Str, bail, error};
 use cupel_plan::{Artifact, ArtifactKind, Link, Runfiles};
-use cupel_value::{AnyDepset, Arguments, CALL, Caller, Native, ProviderId, Root, Struct, SymlinkEntry, TargetInfo, Value};
+use cupel_value::{
+    AnyDepset, Arguments, CALL, Caller, Native, ProviderId, Root, Struct, SymlinkEntry, TargetInfo, Value,
+};
 use rustc_hash::FxHashMap;
 
 use super::no_such_field;
@@ -13,8 +15,17 @@ fn fixed_fields(value: &Value) -> &'static [&'static str] {
     match value {
         Value::Label(_) => &["name", "package", "repo_name", "workspace_name", "workspace_root"],
         Value::File(_) => &[
-            "basename", "dirname", "extension", "is_directory", "is_source", "is_symlink", "owner", "path", "root",
-            "short_path", "tree_relative_path",
+            "basename",
+            "dirname",
+            "extension",
+            "is_directory",
+            "is_source",
+            "is_symlink",
+            "owner",
+            "path",
+            "root",
+            "short_path",
+            "tree_relative_path",
         ],
         Value::Runfiles(_) => &["empty_filenames", "files", "root_symlinks", "symlinks"],
         Value::Target(_) => {
@@ -60,7 +71,9 @@ pub(super) fn missing(value: &Value, name: &str) -> Error {
         Value::Target(_) => {
             no_such_field("Target", name, names(value)).help("a target's providers are read as `target[SomeInfo]`")
         }
-        _ => no_such_field(&value.provider().map_or_else(|| value.type_name().into(), |id| id.name), name, names(value)),
+        _ => {
+            no_such_field(&value.provider().map_or_else(|| value.type_name().into(), |id| id.name), name, names(value))
+        }
     }
 }
 
@@ -77,7 +90,9 @@ pub(super) fn field(value: &Value, name: &str) -> Result<Option<Value>> {
 
 fn label_field(label: Label, name: &str) -> Result<Option<Value>> {
     let repo = || match label.repo().as_unknown() {
-        Some((apparent, _)) => Err(error!("`{label}` has no `{name}`: no repository is visible there as `@{apparent}`")),
+        Some((apparent, _)) => {
+            Err(error!("`{label}` has no `{name}`: no repository is visible there as `@{apparent}`"))
+        }
         None => Ok(label.repo()),
     };
     Ok(Some(match name {
@@ -140,7 +155,8 @@ pub(super) fn call(value: &Value, name: &str, mut arguments: Arguments, caller: 
     let result = match (value, name) {
         (Value::Native(object), _) => return object.call_method_from(name, arguments, caller),
         (Value::Label(label), "relative") => {
-            let mapping = caller.origin().map_or_else(|| Arc::new(RepoMapping::identity(label.repo())), |it| it.mapping);
+            let mapping =
+                caller.origin().map_or_else(|| Arc::new(RepoMapping::identity(label.repo())), |it| it.mapping);
             Label::parse(&arguments.required::<Str>("relName")?, label.package(), &mapping)?.into()
         }
         (Value::Label(label), _) => Label::checked(label.package(), &arguments.required::<Str>("target_name")?)?.into(),

@@ -21,9 +21,9 @@ pub(crate) use self::convert::is_definition;
 pub use self::convert::{to_heap, to_value};
 use self::instance::Instance;
 pub use self::wrapper::{add_value, as_value};
+use crate::Library;
 use crate::error::{Raise, from_starlark};
 use crate::evaluation::{call_stack, caller_origin, run};
-use crate::Library;
 
 pub(crate) fn register(builder: &mut GlobalsBuilder) {
     for register in [label, depset::register, instance::register, provider::register, select::register] {

@@ -181,7 +181,8 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
     ) -> starlark::Result<HeapValue<'v>> {
         // Only documentation tools read it.
         let _ = doc;
-        let names = |fields: HeapValue<'v>| fields.iterate(heap)?.map(|name| Ok(name.unpack_str_err()?.to_owned())).collect();
+        let names =
+            |fields: HeapValue<'v>| fields.iterate(heap)?.map(|name| Ok(name.unpack_str_err()?.to_owned())).collect();
         let fields: starlark::Result<_> = fields.into_option().map(names).transpose();
         let schema = Arc::new(Schema { id: OnceLock::new(), fields: fields? });
         let init = init.into_option();

@@ -241,7 +241,8 @@ impl Outside {
         if let Some(name) = members::methods(&self.0).iter().find(|method| **method == name) {
             return Some(heap.alloc_simple(Method { receiver: self.0.clone(), name }));
         }
-        let field = members::field(&self.0, name).and_then(|field| field.ok_or_else(|| members::missing(&self.0, name)));
+        let field =
+            members::field(&self.0, name).and_then(|field| field.ok_or_else(|| members::missing(&self.0, name)));
         field.map(|field| to_heap(&field, heap)).map_err(|reason| explain_missing(name, reason)).ok()
     }
 
@@ -268,7 +269,8 @@ fn add<'v>(left: HeapValue<'v>, right: HeapValue<'v>, heap: Heap<'v>) -> Option<
     Some(Instance::concat(left, right, heap).unwrap_or_else(|| {
         let types = [type_name(left), type_name(right)];
         let error = error!("cannot add `{}` and `{}`", types[0], types[1]);
-        Err(if types.contains(&"depset") { error.help("use `depset(items, transitive = [...])`") } else { error }).raise()
+        Err(if types.contains(&"depset") { error.help("use `depset(items, transitive = [...])`") } else { error })
+            .raise()
     }))
 }
 
@@ -331,7 +333,8 @@ fn to_frozen(value: &Value, heap: &FrozenHeap) -> FrozenValue {
         Value::List(items) => heap.alloc(AllocList(all(items))),
         Value::Tuple(items) => heap.alloc(AllocTuple(all(items))),
         Value::Dict(entries) => {
-            let entries: Vec<_> = entries.iter().map(|(key, item)| (to_frozen(key, heap), to_frozen(item, heap))).collect();
+            let entries: Vec<_> =
+                entries.iter().map(|(key, item)| (to_frozen(key, heap), to_frozen(item, heap))).collect();
             heap.alloc(AllocDict(entries))
         }
         _ => wrap_frozen(value.clone(), heap),

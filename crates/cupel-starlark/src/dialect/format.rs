@@ -32,7 +32,9 @@ pub(super) fn percent<'v>(pattern: &str, operand: Value<'v>, heap: Heap<'v>) -> 
             'r' => printer::write_repr(value, &mut out),
             'd' | 'o' | 'x' | 'X' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' => match value.get_type() {
                 "int" if conversion == 'd' => printer::write_repr(value, &mut out),
-                "int" | "float" => printer::write_str(heap.alloc(format!("%{conversion}")).percent(value, heap)?, &mut out),
+                "int" | "float" => {
+                    printer::write_str(heap.alloc(format!("%{conversion}")).percent(value, heap)?, &mut out)
+                }
                 _ => return fail(format!("`%{conversion}` needs a number, got `{}`", type_name(value))),
             },
             _ => return fail(format!("unsupported format character `{conversion}` in {pattern:?}")),

@@ -124,7 +124,10 @@ fn keyed<'v>(
     eval: &mut Evaluator<'v, '_, '_>,
 ) -> starlark::Result<Vec<Keyed<'v>>> {
     let key = key.into_option();
-    items.into_iter().map(|item| Ok((key.map_or(Ok(item), |key| eval.eval_function(key, &[item], &[]))?, item))).collect()
+    items
+        .into_iter()
+        .map(|item| Ok((key.map_or(Ok(item), |key| eval.eval_function(key, &[item], &[]))?, item)))
+        .collect()
 }
 
 /// A stable sort that stops at the first comparison that fails; the standard one may panic after that.
@@ -157,6 +160,7 @@ fn extreme<'v>(
     }
     let mut items = keyed(items, key, eval)?.into_iter();
     let Some(first) = items.next() else { return error::fail("expected at least one item") };
-    let best = items.try_fold(first, |best, item| item.0.compare(best.0).map(|order| if order == better { item } else { best }));
+    let best = items
+        .try_fold(first, |best, item| item.0.compare(best.0).map(|order| if order == better { item } else { best }));
     Ok(best?.1)
 }

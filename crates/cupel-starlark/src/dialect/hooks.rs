@@ -70,7 +70,11 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
         let is_running = frames
             .windows(2)
             .any(|pair| pair[0].name == name && pair[1].location.as_ref().map(|at| at.filename()) == file);
-        if is_running && name != "lambda" { fail(format!("function `{name}` is called recursively")) } else { Ok(function) }
+        if is_running && name != "lambda" {
+            fail(format!("function `{name}` is called recursively"))
+        } else {
+            Ok(function)
+        }
     }
 }
 

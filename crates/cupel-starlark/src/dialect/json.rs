@@ -83,7 +83,9 @@ fn encoded<'v>(value: Value<'v>, heap: Heap<'v>) -> starlark::Result<String> {
 
 fn encode<'v>(value: Value<'v>, depth: usize, heap: Heap<'v>, out: &mut String) -> starlark::Result<()> {
     match value.get_type() {
-        _ if depth > MAX_DEPTH => return fail("cannot encode as JSON a value that is nested so deeply, or holds itself"),
+        _ if depth > MAX_DEPTH => {
+            return fail("cannot encode as JSON a value that is nested so deeply, or holds itself");
+        }
         "NoneType" => out.push_str("null"),
         "bool" => out.push_str(if value.to_bool() { "true" } else { "false" }),
         "float" if value.downcast_ref::<StarlarkFloat>().is_some_and(|float| !float.0.is_finite()) => {
@@ -116,7 +118,8 @@ fn encode<'v>(value: Value<'v>, depth: usize, heap: Heap<'v>, out: &mut String) 
 /// The entries of a dict or the fields of a struct, sorted by name.
 fn members<'v>(value: Value<'v>, heap: Heap<'v>) -> starlark::Result<Vec<(String, Value<'v>)>> {
     let Some(dict) = DictRef::from_value(value) else {
-        return fields_of(value, heap).map_or_else(|| fail(format!("cannot encode `{}` as JSON", type_name(value))), Ok);
+        return fields_of(value, heap)
+            .map_or_else(|| fail(format!("cannot encode `{}` as JSON", type_name(value))), Ok);
     };
     let entry = |(key, value): (Value<'v>, Value<'v>)| match key.unpack_str() {
         Some(key) => Ok((key.to_owned(), value)),

@@ -9,9 +9,7 @@ use starlark::values::dict::DictRef;
 use starlark::values::list::{AllocList, ListRef};
 use starlark::values::none::{NoneOr, NoneType};
 use starlark::values::tuple::UnpackTuple;
-use starlark::values::{
-    Heap, NoSerialize, ProvidesStaticType, StarlarkValue, Trace, Value, ValueLike, starlark_value,
-};
+use starlark::values::{Heap, NoSerialize, ProvidesStaticType, StarlarkValue, Trace, Value, ValueLike, starlark_value};
 use starlark::{methods_static, starlark_module};
 
 use super::format;
@@ -40,7 +38,12 @@ type Eval<'v, 'a, 'e> = Evaluator<'v, 'a, 'e>;
 type Returned<'v> = starlark::Result<Value<'v>>;
 
 /// Calls the crate's own method.
-pub(super) fn call<'v>(this: Value<'v>, name: &str, arguments: &[Value<'v>], eval: &mut Eval<'v, '_, '_>) -> Returned<'v> {
+pub(super) fn call<'v>(
+    this: Value<'v>,
+    name: &str,
+    arguments: &[Value<'v>],
+    eval: &mut Eval<'v, '_, '_>,
+) -> Returned<'v> {
     let method = this.get_attr_error(name, eval.heap())?;
     eval.eval_function(method, arguments, &[])
 }

@@ -63,7 +63,8 @@ impl<'v> Encoder<'v> {
 
     fn element(&mut self, name: &str, value: Value<'v>) -> starlark::Result<()> {
         if let Some(fields) = fields_of(value, self.heap) {
-            return self.message(name, |this| fields.into_iter().try_for_each(|(name, value)| this.field(&name, value)));
+            return self
+                .message(name, |this| fields.into_iter().try_for_each(|(name, value)| this.field(&name, value)));
         }
         let mut text = String::new();
         match value.get_type() {

@@ -184,5 +184,9 @@ pub(crate) fn origin_of(span: &FileSpan) -> Option<Origin> {
 /// The label of the file at `path`.
 pub(crate) fn label_of(path: &str) -> Option<Label> {
     let files = FILES.read();
-    files.values().filter(|file| file.text.filename() == path).filter_map(|file| Some(file.origin.as_ref()?.label)).min()
+    files
+        .values()
+        .filter(|file| file.text.filename() == path)
+        .filter_map(|file| Some(file.origin.as_ref()?.label))
+        .min()
 }

@@ -54,7 +54,8 @@ fn file() -> impl Strategy<Value = String> {
         .prop_map(|(shape, a, b)| format!("  {}\n", shape.replace('A', &a).replace('B', &b)));
     prop::collection::vec(statement, 1..4).prop_map(|body| {
         let parts = format!("def f(y):\n{}", body.concat());
-        let named = parts.split('@').enumerate().map(|(n, part)| if n == 0 { part.into() } else { format!("v{n}_{part}") });
+        let named =
+            parts.split('@').enumerate().map(|(n, part)| if n == 0 { part.into() } else { format!("v{n}_{part}") });
         named.collect()
     })
 }
