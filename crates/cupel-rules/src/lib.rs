@@ -1,1 +1,21 @@
-//! The built-in rules.
+//! The built-in rules. They describe actions through the same interface as Starlark rules, and run none.
+
+mod filegroup;
+mod genrule;
+mod launcher;
+mod python;
+mod shell;
+
+use cupel_analysis::NativeRule;
+use cupel_value::Builtins;
+
+pub fn rules() -> Vec<NativeRule> {
+    [filegroup::rule(), genrule::rule()].into_iter().chain(shell::rules()).chain(python::rules()).collect()
+}
+
+/// What these rules add to the globals of `.bzl` files.
+pub fn builtins() -> Builtins {
+    let mut builtins = Builtins::default();
+    builtins.providers.extend(python::PROVIDERS);
+    builtins
+}
