@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use cupel_base::Result;
 use cupel_base::memo::Context;
+use cupel_base::{Result, Shared};
 use cupel_value::{Builtins, Value};
 use starlark::environment::GlobalsBuilder;
-use starlark::eval::Evaluator;
+use starlark::eval::{Arguments, Evaluator};
+use starlark::values::Value as HeapValue;
 
-use crate::{Repositories, RuleClass};
+use crate::{Repositories, RuleClass, Subrule};
 
 /// Install it with `EngineBuilder::service`. The functions run once, and only if some Starlark does.
 pub struct Loader {
@@ -17,7 +18,12 @@ pub struct Loader {
     /// Further globals of `.bzl` files, such as `CcInfo` and `cc_common`.
     pub builtins: fn() -> Builtins,
     pub extension: Extension,
+    pub call_subrule: SubruleCaller,
 }
+
+/// Runs a subrule, which only analysis can do.
+pub type SubruleCaller =
+    for<'v> fn(&Shared<Subrule>, &Arguments<'v, '_>, &mut Evaluator<'v, '_, '_>) -> starlark::Result<HeapValue<'v>>;
 
 /// What repository code adds to `.bzl` files.
 #[derive(Clone, Copy)]

@@ -28,6 +28,8 @@ pub struct Attribute {
     pub values: Vec<Value>,
     /// The dependencies' validation actions are not run for this rule.
     pub skip_validations: bool,
+    /// A Starlark rule has it without declaring it.
+    pub common: bool,
 }
 
 /// Each type names the one form of [`Value`] that loading converts to.
@@ -192,6 +194,7 @@ impl Attribute {
             aspects: Vec::new(),
             values: Vec::new(),
             skip_validations: false,
+            common: false,
         }
     }
 

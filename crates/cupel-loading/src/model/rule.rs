@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cupel_base::{Label, Location, PackageId, Shared, Str};
+use cupel_base::{Label, Location, PackageId, Result, Shared, Str, error};
 use cupel_value::Value;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,9 @@ pub struct Rule {
 /// The symbolic macro that declared a target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MacroScope {
+    /// The `name` that the macro was called with.
+    pub name: Str,
+    pub finalizer: bool,
     /// The package of the file that defines the macro. For visibility, the target lives there.
     pub home: PackageId,
     /// Labels that were passed down to the macro, each with the home of a caller that passed it.
@@ -126,6 +129,18 @@ impl Rule {
     pub fn viewers(&self, dependency: Label) -> impl Iterator<Item = PackageId> {
         let delegated = self.scope.iter().flat_map(|scope| &scope.delegated);
         let callers = delegated.filter(move |(label, _)| *label == dependency).map(|(_, caller)| *caller);
-        std::iter::once(self.home()).chain(callers)
+        let finalizes = self.scope.as_ref().is_some_and(|scope| scope.finalizer);
+        std::iter::once(self.home()).chain(callers).chain(finalizes.then(|| self.label.package()))
+    }
+
+    /// A symbolic macro's targets must be named after it. Others load, as under Bazel, but cannot be built.
+    pub fn check_name(&self) -> Result<()> {
+        let Some(scope) = &self.scope else { return Ok(()) };
+        match self.name().strip_prefix(scope.name.as_str()) {
+            Some(rest) if rest.is_empty() || (rest.len() > 1 && rest.starts_with(['_', '-', '.'])) => Ok(()),
+            _ => Err(error!("the target `{}` is not named after the symbolic macro that declares it", self.label)
+                .at(self.location())
+                .help(format!("name it `{0}`, or start its name with `{0}_`, `{0}-` or `{0}.`", scope.name))),
+        }
     }
 }
