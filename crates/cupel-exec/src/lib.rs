@@ -1,1 +1,36 @@
-//! Scheduling, the sandbox, the action cache and tests.
+//! Scheduling, the sandbox, the action cache and tests. No Starlark runs here.
+
+mod actions;
+mod build;
+mod cache;
+mod command;
+mod conflicts;
+mod depfile;
+mod disk;
+mod execute;
+mod files;
+mod graph;
+mod outputs;
+mod reads;
+mod receipt;
+mod request;
+mod resources;
+mod reuse;
+mod root;
+mod runfiles;
+mod sandbox;
+mod scheduler;
+mod sealed;
+mod sets;
+mod spawn;
+mod staging;
+mod state;
+mod status;
+mod strategy;
+mod template;
+mod testing;
+
+pub use disk::remove;
+pub use execute::execute;
+pub use request::*;
+pub use sandbox::serve_if_helper;

@@ -93,7 +93,7 @@ pub struct Depfile {
     pub path: Str,
     /// Inputs whose contents count only if the depfile names them. Their names always count.
     pub candidates: Depset<Artifact>,
-    /// Whether reading an undeclared file outside [`HostInputs::search_dirs`] is an error.
+    /// Whether reading an undeclared file of the checkout is an error.
     pub strict: bool,
 }
 

@@ -21,6 +21,8 @@ pub struct RunSpec {
 pub struct TestSpec {
     pub label: Label,
     pub run: RunSpec,
+    /// What the configuration gives every action. `--test_env` wins over it, and `run.env` over both.
+    pub default_env: Environment,
     /// From the execution root, such as `bazel-out/k8-fastbuild/testlogs/pkg/name`.
     pub log_dir: Str,
     /// `small`, `medium`, `large` or `enormous`.

@@ -1,0 +1,412 @@
+//! Every file that execution has looked at: its stamp, and what it held. One look for each file and build.
+#![expect(clippy::disallowed_methods, reason = "this is where execution observes the file system")]
+
+use std::fs::{self, Metadata};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Instant, SystemTime};
+
+use cupel_base::fs::{Stamp, digest_file};
+use cupel_base::{Digest, DigestBuilder, Error, Fingerprint, Result, Str, path};
+use dashmap::DashMap;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+/// An index into one execution root's table. It stays the same from build to build, and is in no shared key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct FileId(pub u32);
+
+/// What about a path matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Aspect {
+    /// The bytes, after following links; for a folder, all files below it.
+    Contents,
+    /// The text of a link; for a folder, its names and the texts of its links.
+    Link,
+    /// The names in a folder.
+    Listing,
+    /// The volatile status file, which is in no key.
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Content {
+    Absent,
+    /// Something that cannot be read, such as a device.
+    Opaque,
+    File(Digest),
+    Program(Digest),
+    Folder(Digest),
+    /// A link's text or a listing.
+    Text(Digest),
+}
+
+impl Content {
+    pub fn of_file(digest: Digest, mode: u32) -> Content {
+        if mode & 0o100 == 0 { Content::File(digest) } else { Content::Program(digest) }
+    }
+
+    pub fn append_to(self, bytes: &mut Vec<u8>) {
+        let (tag, digest) = match self {
+            Content::Absent => (0, None),
+            Content::Opaque => (1, None),
+            Content::File(digest) => (2, Some(digest)),
+            Content::Program(digest) => (3, Some(digest)),
+            Content::Folder(digest) => (4, Some(digest)),
+            Content::Text(digest) => (5, Some(digest)),
+        };
+        bytes.push(tag);
+        bytes.extend_from_slice(digest.as_ref().map_or(&[], |digest| &digest.0));
+    }
+}
+
+/// A row of the table as it is stored.
+pub(crate) type StoredFile = (Str, Aspect, Option<(Stamp, Content)>);
+
+pub(crate) struct Files {
+    table: boxcar::Vec<File>,
+    /// Not built when nothing changed.
+    index: OnceLock<Index>,
+    workspace: Root,
+    exec_root: Root,
+    has_news: AtomicBool,
+}
+
+struct Root {
+    path: PathBuf,
+    folder: OwnedFd,
+}
+
+struct File {
+    /// Absolute, or relative to the execution root.
+    path: Str,
+    aspect: Aspect,
+    sight: Mutex<Sight>,
+}
+
+#[derive(Default)]
+struct Sight {
+    /// What an earlier look established, in this build or another.
+    trusted: Option<(Stamp, Content)>,
+    /// This build's look.
+    status: Option<Status>,
+    looked: Option<Instant>,
+    content: Option<Content>,
+    members: Option<Arc<[FileId]>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Absent,
+    Unreachable,
+    Present { stamp: Stamp, mode: u32, is_settled: bool },
+}
+
+/// A reading of the clock that file times are taken from.
+#[derive(Clone, Copy)]
+pub(crate) struct Moment {
+    file_time: i64,
+    instant: Instant,
+}
+
+const SECOND: i64 = 1_000_000_000;
+
+impl Moment {
+    pub fn now() -> Moment {
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
+        Moment { file_time: now.tv_sec * SECOND + now.tv_nsec, instant: Instant::now() }
+    }
+
+    /// Whether the file may have been written between this moment and now.
+    fn may_precede(self, stamp: &Stamp) -> bool {
+        let tick = if stamp.ctime_ns % SECOND == 0 { 2 * SECOND } else { 0 };
+        // A time far ahead comes from another clock, and says nothing.
+        stamp.ctime_ns.saturating_add(tick) >= self.file_time && stamp.ctime_ns < Moment::now().file_time + 2 * SECOND
+    }
+}
+
+fn is_folder(mode: u32) -> bool {
+    FileType::from_raw_mode(mode).is_dir()
+}
+
+pub(crate) fn is_generated(path: &str) -> bool {
+    path.starts_with("bazel-out/")
+}
+
+/// Whether a path names a source of the main repository.
+pub(crate) fn is_in_workspace(path: &str) -> bool {
+    !(path.starts_with('/') || is_generated(path) || path.starts_with("external/"))
+}
+
+type Index = DashMap<(Fingerprint, u8), FileId, FxBuildHasher>;
+
+fn key(path: &str, aspect: Aspect) -> (Fingerprint, u8) {
+    (Fingerprint::of_bytes(path.as_bytes()), aspect as u8)
+}
+
+impl Files {
+    pub fn new(workspace: &Path, exec_root: &Path, stored: Vec<StoredFile>) -> Result<Files> {
+        let root = |path: &Path| match rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+            Ok(folder) => Ok(Root { path: path.into(), folder }),
+            Err(cause) => Err(Error::io("open", path, cause)),
+        };
+        let file =
+            |(path, aspect, trusted)| File { path, aspect, sight: Mutex::new(Sight { trusted, ..Sight::default() }) };
+        Ok(Files {
+            table: stored.into_iter().map(file).collect(),
+            index: OnceLock::new(),
+            workspace: root(workspace)?,
+            exec_root: root(exec_root)?,
+            has_news: false.into(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.table.count()
+    }
+
+    pub fn has_news(&self) -> bool {
+        self.has_news.load(Ordering::Relaxed)
+    }
+
+    pub fn to_stored(&self) -> Vec<StoredFile> {
+        self.table.iter().map(|(_, file)| (file.path.clone(), file.aspect, file.sight.lock().trusted)).collect()
+    }
+
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let index = DashMap::with_capacity_and_hasher(self.len(), FxBuildHasher);
+            for (at, file) in &self.table {
+                index.insert(key(&file.path, file.aspect), FileId(at as u32));
+            }
+            index
+        })
+    }
+
+    /// The file's row, if it has one.
+    pub fn find(&self, path: &str, aspect: Aspect) -> Option<FileId> {
+        self.index().get(&key(path, aspect)).map(|id| *id)
+    }
+
+    pub fn id(&self, path: &str, aspect: Aspect) -> FileId {
+        let add = || FileId(self.table.push(File { path: path.into(), aspect, sight: Mutex::default() }) as u32);
+        *self.index().entry(key(path, aspect)).or_insert_with(add)
+    }
+
+    fn file(&self, id: FileId) -> &File {
+        &self.table[id.0 as usize]
+    }
+
+    pub fn path(&self, id: FileId) -> &Str {
+        &self.file(id).path
+    }
+
+    pub fn aspect(&self, id: FileId) -> Aspect {
+        self.file(id).aspect
+    }
+
+    /// Sources are reached directly: the way through the execution root's links is slower.
+    fn root_of(&self, path: &str) -> (BorrowedFd<'_>, &Path) {
+        let root = if is_in_workspace(path) { &self.workspace } else { &self.exec_root };
+        (root.folder.as_fd(), &root.path)
+    }
+
+    pub fn absolute(&self, path: &str) -> PathBuf {
+        self.root_of(path).1.join(path)
+    }
+
+    fn stat(&self, file: &File) -> Status {
+        let now = SystemTime::now();
+        let flags = if file.aspect == Aspect::Link { AtFlags::SYMLINK_NOFOLLOW } else { AtFlags::empty() };
+        let name = if file.path.is_empty() { "." } else { &file.path };
+        match rustix::fs::statat(self.root_of(name).0, name, flags) {
+            Ok(stat) => {
+                let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(SECOND).wrapping_add(nanos);
+                let stamp = Stamp {
+                    size: stat.st_size as u64,
+                    mtime_ns: nanos(stat.st_mtime, stat.st_mtime_nsec as i64),
+                    ctime_ns: nanos(stat.st_ctime, stat.st_ctime_nsec as i64),
+                    inode: stat.st_ino,
+                };
+                Status::Present { stamp, mode: stat.st_mode, is_settled: stamp.is_settled(now) }
+            }
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => Status::Absent,
+            Err(_) => Status::Unreachable,
+        }
+    }
+
+    fn status(&self, file: &File, sight: &mut Sight) -> Status {
+        *sight.status.get_or_insert_with(|| {
+            let status = self.stat(file);
+            sight.looked = Some(Instant::now());
+            status
+        })
+    }
+
+    /// Takes this build's look at the file. It is not read unless its stamp alone could miss a later change.
+    pub fn exists(&self, id: FileId) -> bool {
+        let file = self.file(id);
+        let status = self.status(file, &mut file.sight.lock());
+        if matches!(status, Status::Present { is_settled: false, .. }) {
+            self.content(id);
+        }
+        status != Status::Absent
+    }
+
+    /// As [`Files::exists`], and also reads a file that has mattered before, since it will again.
+    pub fn prefetch(&self, id: FileId) -> bool {
+        let has_mattered = self.file(id).sight.lock().trusted.is_some();
+        if has_mattered { self.content(id) != Content::Absent } else { self.exists(id) }
+    }
+
+    pub fn link_text(&self, id: FileId) -> Option<String> {
+        fs::read_link(self.absolute(self.path(id))).ok().map(|text| text.to_string_lossy().into_owned())
+    }
+
+    pub fn is_folder(&self, id: FileId) -> bool {
+        let file = self.file(id);
+        matches!(self.status(file, &mut file.sight.lock()), Status::Present { mode, .. } if is_folder(mode))
+    }
+
+    pub fn content(&self, id: FileId) -> Content {
+        self.content_with(id, false)
+    }
+
+    /// Looks again at a file that was just made.
+    pub fn refresh(&self, id: FileId) -> Content {
+        self.content_with(id, true)
+    }
+
+    fn content_with(&self, id: FileId, afresh: bool) -> Content {
+        let file = self.file(id);
+        let mut sight = file.sight.lock();
+        if afresh {
+            *sight = Sight { trusted: sight.trusted, ..Sight::default() };
+        }
+        if let Some(content) = sight.content {
+            return content;
+        }
+        let content = match self.status(file, &mut sight) {
+            _ if file.aspect == Aspect::Nothing => Content::Opaque,
+            Status::Absent => Content::Absent,
+            Status::Unreachable => Content::Opaque,
+            Status::Present { mode, .. } if is_folder(mode) && file.aspect == Aspect::Contents => {
+                let members = self.list_members(&file.path);
+                let mut bytes = Vec::new();
+                for &member in members.iter() {
+                    bytes.extend(self.path(member).bytes().skip(file.path.len()).chain([0]));
+                    self.content_with(member, afresh).append_to(&mut bytes);
+                }
+                sight.members = Some(members);
+                Content::Folder(Digest::of_bytes(&bytes))
+            }
+            Status::Present { stamp, mode, is_settled } => match sight.trusted {
+                Some((trusted, content)) if trusted == stamp => content,
+                _ => {
+                    let content = self.read(file, mode);
+                    if is_settled && content != Content::Opaque {
+                        sight.trusted = Some((stamp, content));
+                        self.has_news.store(true, Ordering::Relaxed);
+                    }
+                    content
+                }
+            },
+        };
+        *sight.content.insert(content)
+    }
+
+    fn read(&self, file: &File, mode: u32) -> Content {
+        let path = self.absolute(&file.path);
+        let content = match file.aspect {
+            Aspect::Contents if FileType::from_raw_mode(mode).is_file() => {
+                digest_file(&path).map(|digest| Content::of_file(digest, mode))
+            }
+            Aspect::Contents | Aspect::Nothing => Ok(Content::Opaque),
+            Aspect::Link if !is_folder(mode) => {
+                fs::read_link(path).map(|text| Content::Text(Digest::of_bytes(text.as_os_str().as_encoded_bytes())))
+            }
+            Aspect::Listing | Aspect::Link => fs::read_dir(&path).map(|entries| {
+                let mut names: Vec<_> = entries.flatten().map(|entry| entry.file_name()).collect();
+                names.sort_unstable();
+                let mut digest = DigestBuilder::default();
+                for name in names {
+                    let text = (file.aspect == Aspect::Link).then(|| fs::read_link(path.join(&name)).ok()).flatten();
+                    digest
+                        .field(name.as_encoded_bytes())
+                        .field(text.unwrap_or_default().as_os_str().as_encoded_bytes());
+                }
+                Content::Text(digest.finish())
+            }),
+        };
+        content.unwrap_or(Content::Opaque)
+    }
+
+    /// The files below a folder, in a fixed order. A folder that links lead to twice is entered once.
+    fn list_members(&self, root: &str) -> Arc<[FileId]> {
+        let (mut found, mut entered) = (Vec::new(), FxHashSet::default());
+        let mut pending = vec![root.to_owned()];
+        while let Some(folder) = pending.pop() {
+            let absolute = self.absolute(&folder);
+            if !fs::metadata(&absolute).is_ok_and(|metadata| entered.insert((metadata.dev(), metadata.ino()))) {
+                continue;
+            }
+            let mut entries: Vec<_> = fs::read_dir(absolute).into_iter().flatten().flatten().collect();
+            entries.sort_by_cached_key(fs::DirEntry::file_name);
+            for entry in entries {
+                let path = path::join(&folder, &entry.file_name().to_string_lossy());
+                let is_folder = |kind: fs::FileType| kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
+                if entry.file_type().is_ok_and(is_folder) { pending.push(path) } else { found.push(path) }
+            }
+        }
+        found.sort_unstable();
+        found.iter().map(|path| self.id(path, Aspect::Contents)).collect()
+    }
+
+    /// The files below a folder; none for anything else.
+    pub fn members(&self, id: FileId) -> Arc<[FileId]> {
+        self.content(id);
+        self.file(id).sight.lock().members.clone().unwrap_or_default()
+    }
+
+    /// Takes note of an output that was just written and dated back, so that it need not be read again.
+    pub fn adopt(&self, id: FileId, metadata: &Metadata, digest: Digest) {
+        let (stamp, content) = (Stamp::of(metadata), Content::of_file(digest, metadata.mode()));
+        // Any later write moves the modification time, which makes up for the change time being new.
+        let is_settled = Stamp { ctime_ns: stamp.mtime_ns, ..stamp }.is_settled(SystemTime::now());
+        *self.file(id).sight.lock() = Sight {
+            trusted: is_settled.then_some((stamp, content)),
+            status: Some(Status::Present { stamp, mode: metadata.mode(), is_settled }),
+            looked: Some(Instant::now()),
+            content: Some(content),
+            members: None,
+        };
+        self.has_news.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a command that began at `start` has surely seen what [`Files::content`] says.
+    pub fn was_steady(&self, id: FileId, start: Moment) -> bool {
+        let file = self.file(id);
+        let content = self.content(id);
+        let before = self.status(file, &mut file.sight.lock());
+        let (Status::Present { stamp, mode, is_settled }, Status::Present { stamp: now, .. }) =
+            (before, self.stat(file))
+        else {
+            return before == self.stat(file);
+        };
+        if stamp != now || !self.members(id).iter().all(|&member| self.was_steady(member, start)) {
+            return false;
+        }
+        if !start.may_precede(&stamp) {
+            return true;
+        }
+        // It was written about when the command began. A look from before then settles it.
+        let is_unchanged = || is_settled || matches!(content, Content::Folder(_)) || self.read(file, mode) == content;
+        file.sight.lock().looked.is_some_and(|looked| looked <= start.instant) && is_unchanged()
+    }
+}

@@ -1,0 +1,148 @@
+//! Whether a command must run: the execution root's record first, then the shared cache. And what to keep if it did.
+
+use std::sync::atomic::Ordering;
+
+use cupel_base::{Digest, Error, Event, Fingerprint, Result};
+
+use crate::build::Build;
+use crate::cache::{CachedResult, Remains};
+use crate::files::{FileId, Moment};
+use crate::outputs::Harvest;
+use crate::sets::{SetId, append_content};
+use crate::state::{Cost, Record};
+use crate::strategy::Strategy;
+
+/// A command as the record and the cache know it.
+pub(crate) struct Identity<'a> {
+    pub build: &'a Build<'a>,
+    pub definition: Fingerprint,
+    pub declared: Vec<SetId>,
+    /// What counts by content whatever the command turns out to read.
+    pub fixed: Vec<SetId>,
+    pub outputs: &'a [FileId],
+    pub strategy: &'a Strategy,
+}
+
+impl Identity<'_> {
+    /// `description` is all but files that decides the result; it must hold no path of this checkout.
+    pub fn key(&self, description: &impl serde::Serialize) -> Result<Digest> {
+        let (files, sets) = (&self.build.state.files, &self.build.state.sets);
+        let by_name = self.declared.iter().filter(|set| !self.fixed.contains(set));
+        let names: Vec<_> = by_name.map(|&set| sets.names(set, files)).collect();
+        let contents: Vec<_> = self.fixed.iter().map(|&set| sets.contents(set, files)).collect();
+        let outputs: Vec<_> = self.outputs.iter().map(|&output| (files.path(output), files.aspect(output))).collect();
+        let bytes = postcard::to_stdvec(&(description, names, contents, outputs));
+        bytes.map(|bytes| Digest::of_bytes(&bytes)).map_err(|cause| Error::internal(format!("no action key: {cause}")))
+    }
+
+    fn tagged_definition(&self) -> Fingerprint {
+        Fingerprint::of(&(self.definition, self.strategy.prefers_sandbox()))
+    }
+
+    /// What a result cost, if the outputs are that result.
+    pub fn up_to_date(&self) -> Option<Cost> {
+        let state = &self.build.state;
+        let record = state.record(self.outputs[0]).filter(|_| !self.build.request.settings.fresh)?;
+        let is_same = record.definition == self.tagged_definition()
+            && record.declared == self.declared
+            && record.reads.starts_with(&self.fixed);
+        (is_same && state.holds(&record)).then(|| self.count_as_cached(record.cost))
+    }
+
+    fn count_as_cached<T>(&self, value: T) -> T {
+        self.build.actions_cached.fetch_add(1, Ordering::Relaxed);
+        value
+    }
+
+    /// Puts a result for `key` in place, if there is one.
+    pub fn restore(&self, key: Digest) -> Result<Option<Remains>> {
+        let (build, state) = (self.build, &self.build.state);
+        if build.request.settings.fresh {
+            return Ok(None);
+        }
+        // The plan may differ in ways that do not reach the command.
+        let previous = state.record(self.outputs[0]).filter(|record| record.key == Some(self.own_key(key)));
+        if let Some(record) = previous.filter(|record| state.holds(record)) {
+            let (definition, declared) = (self.tagged_definition(), self.declared.clone());
+            state.put(Record { definition, declared, ..Record::clone(&record) });
+            return Ok(self.count_as_cached(Some(Remains { messages: Vec::new(), cost: record.cost })));
+        }
+        let results = if self.strategy.is_cacheable { build.cache.results(key) } else { Vec::new() };
+        for result in results {
+            let is_usable = result.bound_to.is_none_or(|root| root == self.checkout())
+                && !(result.unsandboxed && self.strategy.prefers_sandbox());
+            if !is_usable {
+                continue;
+            }
+            let reads: Vec<_> = result.reads.iter().map(|(path, aspect)| state.files.id(path, *aspect)).collect();
+            if self.see(&reads) == result.seen && build.restore(self.outputs, &result.items)? {
+                self.record(key, &reads, result.remains.cost);
+                return Ok(self.count_as_cached(Some(result.remains)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A result made without a sandbox must not pass for one that was made in it.
+    fn own_key(&self, key: Digest) -> Digest {
+        if self.strategy.prefers_sandbox() { key } else { Digest::of_bytes(&key.0) }
+    }
+
+    fn checkout(&self) -> Digest {
+        Digest::of_bytes(self.build.request.folders.exec_root.as_os_str().as_encoded_bytes())
+    }
+
+    fn see(&self, reads: &[FileId]) -> Digest {
+        let mut bytes = Vec::new();
+        reads.iter().for_each(|&file| append_content(&self.build.state.files, file, &mut bytes));
+        Digest::of_bytes(&bytes)
+    }
+
+    /// Whether all that a command read stood still since `start`. If not, its result is used once and not kept.
+    pub fn was_steady(&self, reads: &[FileId], start: Moment, description: &str) -> bool {
+        let state = &self.build.state;
+        let fixed = state.sets.flatten(&self.fixed);
+        let Some(&changed) = fixed.iter().chain(reads).find(|&&file| !state.files.was_steady(file, start)) else {
+            return true;
+        };
+        let warning = Error::new(format!("`{}` changed during the build", state.files.path(changed)));
+        self.build.report(Event::Warning(warning.note(format!("the next build will repeat this: {description}"))));
+        state.forget(self.outputs[0]);
+        false
+    }
+
+    /// Keeps the result of a command that ran.
+    pub fn commit(&self, key: Digest, reads: &[FileId], harvest: Harvest, unsandboxed: bool, remains: Remains) {
+        let files = &self.build.state.files;
+        self.record(key, reads, remains.cost);
+        if harvest.is_stored {
+            let result = CachedResult {
+                reads: reads.iter().map(|&file| (files.path(file).clone(), files.aspect(file))).collect(),
+                seen: self.see(reads),
+                bound_to: (unsandboxed || harvest.mentions_checkout).then(|| self.checkout()),
+                unsandboxed,
+                items: harvest.items,
+                remains,
+            };
+            self.build.try_caching(self.build.cache.store(key, result));
+        }
+    }
+
+    fn record(&self, key: Digest, reads: &[FileId], cost: Cost) {
+        let state = &self.build.state;
+        // Apart, since many actions read just the same files of the host.
+        let (mut host, own): (Vec<_>, Vec<_>) =
+            reads.iter().partition(|&&file| state.files.path(file).starts_with('/'));
+        host.sort_unstable();
+        let found = [own, host].into_iter().filter(|files| !files.is_empty()).map(|files| state.sets.of(files));
+        state.put(Record {
+            definition: self.tagged_definition(),
+            key: Some(self.own_key(key)),
+            declared: self.declared.clone(),
+            reads: self.fixed.iter().copied().chain(found).collect(),
+            outputs: self.outputs.to_vec(),
+            seen: Fingerprint::default(),
+            cost,
+        });
+    }
+}

@@ -1,0 +1,319 @@
+//! Runs the command of one action, unless its result is known.
+#![expect(clippy::disallowed_methods, reason = "looks at what a command left in its sandbox")]
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use cupel_base::{Digest, Error, Event, Fingerprint, Label, Result, Shared, Str, error, path};
+use cupel_plan::{Arg, ArtifactKind, HostInputs, Spawn, SpawnTemplate};
+
+use crate::build::{Build, Halt};
+use crate::cache::Remains;
+use crate::command::{self, Command, find_program};
+use crate::files::{Aspect, Content, FileId, Moment};
+use crate::graph::{ActionNode, Graph};
+use crate::outputs::{Harvest, Transfer};
+use crate::reuse::Identity;
+use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
+use crate::sets::SetId;
+use crate::state::Cost;
+use crate::strategy::Strategy;
+use crate::{disk, reads, resources, staging};
+
+/// How much of what an action prints is kept.
+const MESSAGE_LIMIT: usize = 16 << 20;
+
+/// One command to run: an action's, or a template's for one file.
+pub(crate) struct Job<'a> {
+    pub build: &'a Build<'a>,
+    pub graph: &'a Graph,
+    pub node: &'a ActionNode,
+    pub spawn: &'a Spawn,
+    pub inputs: SetId,
+    pub outputs: Vec<(FileId, ArtifactKind)>,
+    /// What takes the place of [`SpawnTemplate::FILE`].
+    pub file: Option<&'a str>,
+}
+
+/// A command that has to run.
+struct Prepared {
+    program: Str,
+    command: Command,
+    env: BTreeMap<Str, Str>,
+    key: Digest,
+}
+
+/// Shows a piece of work as running until it is dropped.
+pub(crate) struct Activity<'a>(&'a Build<'a>, u64);
+
+impl<'a> Activity<'a> {
+    pub fn begin(build: &'a Build<'a>, description: String) -> Activity<'a> {
+        let id = Event::next_id();
+        build.actions_run.fetch_add(1, Ordering::Relaxed);
+        build.report(Event::Started { id, description });
+        Activity(build, id)
+    }
+}
+
+impl Drop for Activity<'_> {
+    fn drop(&mut self) {
+        self.0.report(Event::Finished { id: self.1 });
+    }
+}
+
+impl<'a> Job<'a> {
+    pub fn of_action(build: &'a Build<'a>, graph: &'a Graph, node: &'a ActionNode, spawn: &'a Spawn) -> Job<'a> {
+        let outputs = node.outputs.iter().copied().zip(node.reference.outputs.iter().map(|o| o.kind())).collect();
+        Job { build, graph, node, spawn, inputs: node.inputs, outputs, file: None }
+    }
+
+    pub fn owner(&self) -> Label {
+        self.node.reference.owner
+    }
+
+    pub fn declared(&self) -> Vec<SetId> {
+        [self.inputs].into_iter().chain(self.node.candidates).collect()
+    }
+
+    pub fn fill(&self, word: &Str) -> Str {
+        self.file.map_or_else(|| word.clone(), |file| word.replace(SpawnTemplate::FILE, file).into())
+    }
+
+    fn path(&self, file: FileId) -> &'a Str {
+        self.build.state.files.path(file)
+    }
+
+    fn description(&self) -> String {
+        match (&self.node.reference.progress_message, self.file) {
+            (Some(message), Some(file)) if !message.contains(SpawnTemplate::FILE) => format!("{message} ({file})"),
+            (Some(message), _) => self.fill(message).to_string(),
+            (None, _) => format!("{} {}", self.node.reference.mnemonic, self.path(self.outputs[0].0)),
+        }
+    }
+
+    fn lines(&self) -> Result<Vec<Vec<Str>>> {
+        let fill =
+            |words: Vec<Str>| if self.file.is_some() { words.iter().map(|w| self.fill(w)).collect() } else { words };
+        self.spawn.command.iter().map(|part| part.expand(self.build).map(fill)).collect()
+    }
+
+    /// The program's name, without expanding the rest if that can be avoided.
+    fn program_name(&self) -> Result<Str> {
+        match self.spawn.command.first().and_then(|part| part.args.first()) {
+            Some(Arg::Word(word)) => Ok(word.clone()),
+            _ => self.lines()?.into_iter().flatten().next().ok_or_else(|| error!("the command is empty")),
+        }
+    }
+
+    pub fn perform(&self, slots: &mut Slots) -> Result<(), Halt> {
+        let (build, spawn, action) = (self.build, self.spawn, &*self.node.reference);
+        let (files, sets) = (&build.state.files, &build.state.sets);
+        let env = build.resolve(&spawn.env);
+        let name = self.program_name()?;
+        let is_input = || sets.flatten(&[self.inputs]).contains(&files.id(&name, Aspect::Contents));
+        let (program, host_files) = match !name.contains('/') && is_input() {
+            true => (name, Vec::new()),
+            false => find_program(build, &name, &env).map_err(|error| error.context(self.description()))?,
+        };
+
+        let mut fixed = vec![sets.of(host_files)];
+        fixed.extend(spawn.host.as_ref().map(|host| host_set(build, host)));
+        fixed.extend(spawn.unused_inputs_list.is_none().then_some(self.inputs));
+        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements);
+        let identity = Identity {
+            build,
+            definition: Fingerprint::of(&(action, &env, self.file)),
+            declared: self.declared(),
+            fixed,
+            outputs: &self.outputs.iter().map(|output| output.0).collect::<Vec<_>>(),
+            strategy: &strategy,
+        };
+        if identity.up_to_date().is_some() {
+            return Ok(());
+        }
+
+        let command = Command::new(&spawn.command, self.lines()?, self.path(self.outputs[0].0))?;
+        let depfile = spawn.depfile.as_ref().map(|depfile| (self.fill(&depfile.path), depfile.strict));
+        let unused = spawn.unused_inputs_list.as_ref().map(|list| list.path());
+        let kinds: Vec<_> = self.outputs.iter().map(|output| output.1).collect();
+        let key = identity.key(&(&command, &env, &spawn.requirements, depfile, unused, kinds))?;
+        match identity.restore(key)? {
+            Some(remains) => self.show_messages(remains.messages),
+            None => self.run(&identity, &Prepared { program, command, env, key }, slots)?,
+        }
+        Ok(())
+    }
+
+    fn show_messages(&self, bytes: Vec<u8>) {
+        if !bytes.is_empty() && (self.build.request.shows_messages)(self.owner()) {
+            self.build.report(Event::Output { heading: Some(self.description()), bytes });
+        }
+    }
+
+    fn run(&self, identity: &Identity, prepared: &Prepared, slots: &mut Slots) -> Result<(), Halt> {
+        let (build, description) = (self.build, self.description());
+        let demand = resources::demand(self.spawn.resources, &self.spawn.requirements)?;
+        let lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
+        let activity = Activity::begin(build, description.clone());
+        let slot = self.prepare(identity.strategy, prepared, slots)?;
+        if build.request.settings.show_commands {
+            let heading = Some(format!("{description} (`{}`)", self.owner()));
+            build.report(Event::Output { heading, bytes: self.show(prepared)?.into() });
+        }
+
+        let (start, clock, mut messages) = (Moment::now(), Instant::now(), Vec::new());
+        let invocation = invocation(slot, &prepared.program, &prepared.command.words, &prepared.env);
+        let mut keep = |bytes: &[u8]| match messages.len() {
+            ..MESSAGE_LIMIT if messages.len() + bytes.len() >= MESSAGE_LIMIT => {
+                messages.extend([bytes, b"\n[the rest of the output is left out]\n"].concat());
+            }
+            ..MESSAGE_LIMIT => messages.extend_from_slice(bytes),
+            _ => {}
+        };
+        let exit =
+            slot.run(invocation, Watch { timeout: None, should_stop: &|| build.should_stop(), output: &mut keep })?;
+        drop((activity, lease));
+        let cost = Cost { milliseconds: clock.elapsed().as_millis() as u64, failed_attempts: 0 };
+        let messages = from_workspace_root(messages, slot);
+
+        let checked = match exit {
+            Exit::Stopped => Err(Halt::Stopped),
+            _ if !exit.is_success() => Err(self.failure(&exit, prepared, slot, &messages)?.into()),
+            _ => self.check_outputs(slot).and_then(|()| reads::discover(self, slot)).map_err(Halt::from),
+        };
+        let reads = checked.inspect_err(|halt| {
+            // Half-made outputs of a command without a sandbox. One that stays is never taken for a result.
+            self.outputs.iter().for_each(|output| drop(build.clear_output(self.path(output.0))));
+            if matches!(halt, Halt::Failed(_)) && !messages.is_empty() {
+                build.report(Event::Output { heading: Some(description.clone()), bytes: messages.clone() });
+            }
+        })?;
+        let is_steady = identity.was_steady(&reads, start, &description);
+        let harvest = self.collect(slot, identity, is_steady && identity.strategy.is_cacheable)?;
+        self.show_messages(messages.clone());
+        if is_steady {
+            identity.commit(prepared.key, &reads, harvest, !slot.is_sandboxed(), Remains { messages, cost });
+        }
+        Ok(())
+    }
+
+    /// A slot with the inputs, the parameter files and the folders for the outputs; the old outputs are gone.
+    fn prepare<'s>(&self, strategy: &Strategy, prepared: &Prepared, slots: &'s mut Slots) -> Result<&'s mut Slot> {
+        let build = self.build;
+        let depfile = self.spawn.depfile.as_ref().map(|depfile| self.fill(&depfile.path));
+        let mut folders: Vec<&str> = depfile.iter().map(|path| path::dirname(path)).collect();
+        for &(output, kind) in &self.outputs {
+            let path = self.path(output);
+            build.clear_output(path)?;
+            folders.push(if kind == ArtifactKind::Directory { path } else { path::dirname(path) });
+        }
+        let needs = strategy.needs(build, slots)?;
+        let is_sandboxed = needs.isolation != Isolation::None;
+        let entries = if is_sandboxed { staging::entries(build, self.graph, &self.declared()) } else { Vec::new() };
+        // A directory output is moved out whole, so it is no lasting part of the tree.
+        let is_output = |folder: &&str| self.outputs.iter().any(|output| self.path(output.0) == *folder);
+        let lasting: Vec<_> = folders.iter().map(|f| if is_output(f) { path::dirname(f) } else { f }).collect();
+        let slot = build.sandboxes.prepare(slots, &needs, &entries, &lasting)?;
+
+        if !is_sandboxed {
+            depfile.iter().try_for_each(|path| build.clear_output(path).map(drop))?;
+        }
+        for folder in folders.iter().copied().filter(is_output).map(|folder| slot.root().join(folder)) {
+            fs::create_dir(&folder).map_err(|cause| Error::io("create", folder, cause))?;
+        }
+        for (path, text) in &prepared.command.files {
+            let path = slot.root().join(path);
+            disk::remove(&path)
+                .and_then(|()| fs::write(&path, text))
+                .map_err(|cause| Error::io("write", path, cause))?;
+        }
+        Ok(slot)
+    }
+
+    /// The command as a person can repeat it in the execution root, where its parameter files are put for that.
+    fn show(&self, prepared: &Prepared) -> Result<String> {
+        prepared.command.files.iter().try_for_each(|(path, text)| self.build.write_output(path, text.as_bytes()))?;
+        Ok(command::show(&self.build.request.folders.exec_root, &prepared.env, &prepared.command.words))
+    }
+
+    fn failure(&self, exit: &Exit, prepared: &Prepared, slot: &Slot, messages: &[u8]) -> Result<Error> {
+        let program = path::basename(&prepared.program);
+        let mut error = error!("{} failed: `{program}` {exit}", self.description())
+            .annotate(format!("while building `{}`", self.owner()));
+        if slot.is_sandboxed() {
+            error = reads::explain_hidden_file(self, messages, error);
+        }
+        Ok(match self.build.request.settings.verbose_failures {
+            true => error.note(format!("the command was:\n{}", self.show(prepared)?.trim_end())),
+            false => error.help("`--verbose_failures` shows the command"),
+        })
+    }
+
+    fn check_outputs(&self, slot: &Slot) -> Result<()> {
+        let mut faults = Vec::new();
+        for &(output, kind) in &self.outputs {
+            let path = self.path(output);
+            let fault = match (fs::symlink_metadata(slot.root().join(&**path)), kind) {
+                (Err(_), _) => "was not created",
+                (Ok(found), ArtifactKind::Directory) if found.is_file() => "must be a directory",
+                (Ok(found), ArtifactKind::Symlink) if !found.is_symlink() => "must be a symbolic link",
+                _ => continue,
+            };
+            faults.push(format!("the output `{path}` {fault}"));
+        }
+        match faults.is_empty() {
+            true => Ok(()),
+            false => Err(error!("{} failed: {}", self.description(), faults.join(", and "))
+                .annotate(format!("while building `{}`", self.owner()))
+                .help("the command must create each output that the rule declares")),
+        }
+    }
+
+    fn collect(&self, slot: &Slot, identity: &Identity, is_stored: bool) -> Result<Harvest> {
+        let mut harvest = Harvest { is_stored, ..Harvest::default() };
+        let transfer = if slot.is_in_memory() { Transfer::Copy } else { Transfer::Rename };
+        for path in identity.outputs.iter().map(|&output| self.path(output)) {
+            self.build.collect(&slot.root().join(&**path), path, transfer, &mut harvest)?;
+        }
+        self.build.settle(identity.outputs, &harvest.items);
+        match identity.outputs.iter().find(|&&output| self.build.state.files.content(output) == Content::Absent) {
+            None => Ok(harvest),
+            Some(&link) => Err(error!(
+                "{} failed: the output `{}` is a link that leads nowhere",
+                self.description(),
+                self.path(link)
+            )
+            .help("copy the file, or link to it by a relative path")),
+        }
+    }
+}
+
+fn host_set(build: &Build, host: &Shared<HostInputs>) -> SetId {
+    *build.host_sets.entry(host.fingerprint()).or_insert_with(|| {
+        let files = &build.state.files;
+        let contents = host.files.iter().map(|path| files.id(path, Aspect::Contents));
+        let listings = host.search_dirs.iter().map(|path| files.id(path, Aspect::Listing));
+        build.state.sets.of(contents.chain(listings).collect())
+    })
+}
+
+/// The command, to start in the slot's working folder, with a temporary folder that it may write to.
+pub(crate) fn invocation(slot: &Slot, program: &str, words: &[Str], env: &BTreeMap<Str, Str>) -> Invocation {
+    let mut env: BTreeMap<_, _> = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    if slot.lacks_tmp() || !env.contains_key("TMPDIR") {
+        let folder = if slot.is_sandboxed() { slot.temporary_folder().1 } else { "/tmp".into() };
+        env.insert("TMPDIR".into(), folder.to_string_lossy().into_owned());
+    }
+    let (arguments, env) = (words.iter().map(Str::to_string).collect(), env.into_iter().collect());
+    Invocation { program: program.to_owned(), arguments, env, folder: slot.root_inside() }
+}
+
+/// Takes the sandbox's path off those in a command's messages, so that they can be opened from the workspace.
+fn from_workspace_root(messages: Vec<u8>, slot: &Slot) -> Vec<u8> {
+    if messages.is_empty() {
+        return messages;
+    }
+    crate::actions::replace(&messages, slot.root_inside().join("").as_os_str().as_encoded_bytes(), b"")
+}

@@ -1,0 +1,81 @@
+//! Where a command runs and who may reuse its result, from its requirements and the strategy flags.
+
+use std::collections::BTreeMap;
+
+use cupel_base::{Error, Result, Str};
+
+use crate::build::Build;
+use crate::sandbox::{Isolation, Needs, Slots};
+
+const BEST_SANDBOX: &[Isolation] = &[Isolation::Namespaces, Isolation::Landlock, Isolation::Symlinks];
+
+pub(crate) struct Strategy {
+    mnemonic: Str,
+    /// In order of preference.
+    choices: Vec<Isolation>,
+    /// Whether a tree of links would be a last resort that the user did not ask for.
+    wants_protection: bool,
+    block_network: bool,
+    pub is_cacheable: bool,
+}
+
+impl Strategy {
+    pub fn new(build: &Build, mnemonic: &Str, requirements: &BTreeMap<Str, Str>) -> Strategy {
+        let settings = &build.request.settings;
+        let requires = |name: &str| requirements.contains_key(name);
+        let named = |mnemonic: &str| settings.strategies.get(mnemonic).filter(|names| !names.is_empty());
+        let names = named(mnemonic).or_else(|| named("")).map_or(&[][..], Vec::as_slice);
+        let mut choices: Vec<Isolation> = names.iter().flat_map(|name| isolations(name)).copied().collect();
+        if requires("local") || requires("no-sandbox") {
+            choices = vec![Isolation::None];
+        } else if choices.is_empty() {
+            choices = BEST_SANDBOX.to_vec();
+        }
+        Strategy {
+            mnemonic: mnemonic.clone(),
+            choices,
+            wants_protection: !names.iter().any(|name| name == "processwrapper-sandbox"),
+            block_network: requires("block-network") || settings.block_network && !requires("requires-network"),
+            is_cacheable: !requires("no-cache"),
+        }
+    }
+
+    pub fn prefers_sandbox(&self) -> bool {
+        self.choices[0] != Isolation::None
+    }
+
+    /// The first choice that this host allows.
+    pub fn needs(&self, build: &Build, slots: &mut Slots) -> Result<Needs> {
+        let mut refusal = None;
+        for &isolation in &self.choices {
+            let needs = Needs {
+                isolation,
+                block_network: self.block_network && isolation == Isolation::Namespaces,
+                // Compilers and linkers have many inputs and write little else than their outputs.
+                in_memory: self.mnemonic.starts_with("Cpp") && isolation == Isolation::Namespaces,
+                kind: if isolation == Isolation::None { Str::new() } else { self.mnemonic.clone() },
+            };
+            refusal = build.sandboxes.refusal(&needs, slots)?;
+            if refusal.is_none() {
+                if isolation == Isolation::Symlinks && self.wants_protection {
+                    build.sandboxes.warn_of_weakness();
+                }
+                return Ok(needs);
+            }
+        }
+        let error = refusal.cloned().unwrap_or_else(|| Error::internal("an action has no strategy"));
+        Err(error.help("`--spawn_strategy=sandboxed` takes the best sandbox that this host allows"))
+    }
+}
+
+/// None for Bazel's strategies that Cupel lacks, such as `worker`: a list then goes on to its next name.
+fn isolations(strategy: &str) -> &'static [Isolation] {
+    match strategy {
+        "sandboxed" => BEST_SANDBOX,
+        "linux-sandbox" => &[Isolation::Namespaces],
+        "landlock-sandbox" => &[Isolation::Landlock],
+        "processwrapper-sandbox" => &[Isolation::Symlinks],
+        "local" | "standalone" => &[Isolation::None],
+        _ => &[],
+    }
+}

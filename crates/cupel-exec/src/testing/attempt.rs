@@ -1,0 +1,205 @@
+//! One attempt at a test, by Bazel's protocol: the folders and files that it is told of, and what they say afterwards.
+#![expect(clippy::disallowed_methods, reason = "reads what a test left in its sandbox")]
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use cupel_base::{Error, Event, Result, Str, path};
+use rustc_hash::FxHashSet;
+
+use super::junit;
+use super::run::{LOG, REPORT, Setup, UNDECLARED_OUTPUTS};
+use crate::build::Halt;
+use crate::sandbox::{Entry, Exit, Invocation, Isolation, Slot, Slots, Watch};
+use crate::spawn::{Activity, invocation};
+use crate::{TestOutput, TestStatus, command, disk, runfiles, staging, status};
+
+/// Ends the heading of a log.
+pub(super) const LOG_RULE: &str = "-----------------------------------------------------------------------------\n";
+const SHARD_STATUS: &str = "test.shard";
+const PREMATURE_EXIT: &str = "test.exited_prematurely";
+const WARNINGS: &str = "test.warnings";
+/// How much of a log goes into a report that Cupel writes.
+const REPORTED_LOG: u64 = 16 << 20;
+
+/// The variables that name something in the attempt's own folder, with its name there and whether it is a folder.
+const PLACES: [(&str, &str, bool); 11] = [
+    ("TEST_TMPDIR", "test", true),
+    ("GTEST_TMP_DIR", "test", true),
+    ("TEST_UNDECLARED_OUTPUTS_DIR", UNDECLARED_OUTPUTS, true),
+    ("TEST_UNDECLARED_OUTPUTS_ANNOTATIONS_DIR", "test.outputs_manifest", true),
+    ("XML_OUTPUT_FILE", REPORT, false),
+    ("TEST_PREMATURE_EXIT_FILE", PREMATURE_EXIT, false),
+    ("TEST_WARNINGS_OUTPUT_FILE", WARNINGS, false),
+    ("TEST_INFRASTRUCTURE_FAILURE_FILE", "test.infrastructure_failure", false),
+    ("TEST_LOGSPLITTER_OUTPUT_FILE", "test.splitlogs", false),
+    ("TEST_UNUSED_RUNFILES_LOG_FILE", "test.unused_runfiles_log", false),
+    ("TMPDIR", "other", true),
+];
+
+pub(super) struct Attempt {
+    pub status: TestStatus,
+    pub duration: Duration,
+    pub unsandboxed: bool,
+}
+
+impl Attempt {
+    /// Leaves the log, the report and the undeclared outputs in the log folder.
+    pub fn run(setup: &Setup, slots: &mut Slots) -> Result<Attempt, Halt> {
+        let (build, name) = (setup.build, setup.run.name(setup.test));
+        let _activity = Activity::begin(build, format!("Testing {name}"));
+        let needs = setup.strategy.needs(build, slots)?;
+        let entries = if needs.isolation == Isolation::None { Vec::new() } else { entries(setup) };
+        let slot = build.sandboxes.prepare(slots, &needs, &entries, &[&working_folder(setup)])?;
+        let scratch = slot.temporary_folder().0;
+        let mut folders = PLACES.iter().filter(|place| place.2).map(|place| scratch.join(place.1));
+        folders.try_for_each(fs::create_dir_all).map_err(|cause| Error::io("fill", &scratch, cause))?;
+
+        let log_path = build.clear_output(&setup.in_log_dir(LOG))?;
+        let failed_log = |cause| Error::io("write", &log_path, cause);
+        let mut log = File::create_new(&log_path).map_err(failed_log)?;
+        let mut written = write!(log, "Executing tests from {}\n{LOG_RULE}", setup.test.spec.label);
+        let is_streamed = build.request.test_settings.output == TestOutput::Streamed;
+        let mut output = |bytes: &[u8]| {
+            if written.is_ok() {
+                written = log.write_all(bytes);
+            }
+            if is_streamed {
+                build.report(Event::Output { heading: None, bytes: bytes.to_vec() });
+            }
+        };
+        let (invocation, clock) = (start(setup, slot), Instant::now());
+        let watch = Watch { timeout: Some(setup.timeout), should_stop: &|| build.should_stop(), output: &mut output };
+        let (exit, duration) = (slot.run(invocation, watch)?, clock.elapsed());
+
+        let failure = match exit {
+            Exit::Stopped => return Err(Halt::Stopped),
+            Exit::TimedOut => Some(format!("timed out after {} s", setup.timeout.as_secs())),
+            _ if !exit.is_success() => Some(exit.to_string()),
+            _ if scratch.join(PREMATURE_EXIT).exists() => Some("exited before it had run all its cases".into()),
+            _ if setup.run.shards > 0 && !scratch.join(SHARD_STATUS).exists() => Some(
+                "does not support `shard_count`: it did not create the file that `TEST_SHARD_STATUS_FILE` names".into(),
+            ),
+            _ => None,
+        };
+        // An exit status speaks for itself; anything else would leave the reader of the log guessing.
+        let is_plain = matches!(exit, Exit::Ended(status) if status.code().is_some_and(|code| code != 0));
+        if let Some(failure) = failure.as_ref().filter(|_| !is_plain) {
+            output(format!("-- The test {failure} --\n").as_bytes());
+        }
+        written.map_err(failed_log)?;
+        keep_results(setup, &scratch, duration, failure.as_deref())?;
+        let status = match (exit, failure) {
+            (Exit::TimedOut, _) => TestStatus::TimedOut,
+            (_, Some(_)) => TestStatus::Failed,
+            (_, None) => TestStatus::Passed,
+        };
+        Ok(Attempt { status, duration, unsandboxed: !slot.is_sandboxed() })
+    }
+}
+
+/// From the execution root.
+fn working_folder(setup: &Setup) -> String {
+    setup.test.spec.run.runfiles_tree.as_ref().map_or_else(String::new, |tree| path::join(tree.path(), runfiles::MAIN))
+}
+
+/// The inputs. A wrapper looks for its runfiles where the variables point, so they are in the test's tree as well.
+fn entries<'a>(setup: &Setup<'a>) -> Vec<Entry<'a>> {
+    let (build, graph) = (setup.build, setup.graph);
+    let mut entries = staging::entries(build, graph, &[setup.run.inputs]);
+    let wrapper = build.request.test_settings.wrapper.as_ref().and_then(|wrapper| wrapper.runfiles_tree.as_ref());
+    let action = wrapper.and_then(|tree| graph.trees.values().find(|action| action.outputs[0].path() == tree.path()));
+    if let (Some(action), Some(root)) = (action, &setup.test.spec.run.runfiles_tree) {
+        staging::add_runfiles(build, action, root.path(), &mut entries);
+        let mut seen = FxHashSet::default();
+        entries.retain(|entry| seen.insert(entry.path.clone()));
+    }
+    entries
+}
+
+fn start(setup: &Setup, slot: &Slot) -> Invocation {
+    let (run, settings) = (&setup.test.spec.run, &setup.build.request.test_settings);
+    let (root, scratch) = (slot.root_inside(), slot.temporary_folder().1);
+    let text = |path: PathBuf| Str::from(path.to_string_lossy());
+
+    let mut env: BTreeMap<Str, Str> =
+        PLACES.iter().map(|place| (place.0.into(), text(scratch.join(place.1)))).collect();
+    let user = Str::from(status::user_name());
+    env.extend([("HOME".into(), env["TEST_TMPDIR"].clone()), ("USER".into(), user.clone()), ("LOGNAME".into(), user)]);
+    if setup.run.shards > 0 {
+        let status = text(scratch.join(SHARD_STATUS));
+        env.extend(["TEST_SHARD_STATUS_FILE", "GTEST_SHARD_STATUS_FILE"].map(|name| (name.into(), status.clone())));
+    }
+    let tree = run.runfiles_tree.as_ref().map(|tree| root.join(&**tree.path()));
+    for name in ["TEST_SRCDIR", "RUNFILES_DIR", "JAVA_RUNFILES", "PYTHON_RUNFILES"] {
+        env.insert(name.into(), text(tree.clone().unwrap_or(root.clone())));
+    }
+    let folder = root.join(working_folder(setup));
+    env.insert("PWD".into(), text(folder.clone()));
+    env.extend(setup.env.clone());
+    env.entry("PATH".into()).and_modify(|path| *path = format!(".:{path}").into());
+
+    let own =
+        tree.map_or_else(|| root.join(&**run.executable.path()), |tree| tree.join(run.executable.runfiles_path()));
+    let mut words: Vec<Str> =
+        settings.wrapper.iter().map(|wrapper| text(root.join(&**wrapper.executable.path()))).collect();
+    words.extend(setup.wrapper_words.iter().cloned().chain([text(own)]).chain(run.args.iter().cloned()));
+    words.extend(settings.args.iter().map(Str::from));
+    if setup.build.request.settings.show_commands {
+        let heading = Some(format!("Testing {}", setup.run.name(setup.test)));
+        setup.build.report(Event::Output { heading, bytes: command::show(&folder, &env, &words).into() });
+    }
+    Invocation { folder, ..invocation(slot, setup.wrapper.as_ref().unwrap_or(&words[0]), &words, &env) }
+}
+
+fn keep_results(setup: &Setup, scratch: &Path, duration: Duration, failure: Option<&str>) -> Result<()> {
+    let (build, spec) = (setup.build, &setup.test.spec);
+    let (report, outputs) = (setup.in_log_dir(REPORT), setup.in_log_dir(UNDECLARED_OUTPUTS));
+    let (report, outputs) = (build.clear_output(&report)?, build.clear_output(&outputs)?);
+    let is =
+        |name: &str, kind: fn(&fs::Metadata) -> bool| fs::symlink_metadata(scratch.join(name)).is_ok_and(|m| kind(&m));
+    let keep = || -> io::Result<()> {
+        if is(REPORT, fs::Metadata::is_file) {
+            fs::rename(scratch.join(REPORT), &report)?;
+        } else {
+            let mut log = Vec::new();
+            File::open(build.output_path(&setup.in_log_dir(LOG)))?.take(REPORTED_LOG).read_to_end(&mut log)?;
+            fs::write(&report, junit::report(&spec.run.executable.short_path(), duration, failure, &log))?;
+        }
+        fs::create_dir(&outputs)?;
+        if is(UNDECLARED_OUTPUTS, fs::Metadata::is_dir) {
+            keep_undeclared(&scratch.join(UNDECLARED_OUTPUTS), &outputs, build.request.test_settings.zip_outputs)?;
+        }
+        Ok(())
+    };
+    keep().map_err(|cause| Error::io("keep the test's results in", &setup.log_dir, cause))?;
+    if is(WARNINGS, fs::Metadata::is_file) {
+        for line in fs::read_to_string(scratch.join(WARNINGS)).unwrap_or_default().lines() {
+            build.report(Event::Warning(Error::new(format!("`{}`: {line}", spec.label))));
+        }
+    }
+    Ok(())
+}
+
+/// Keeps files and folders, and copies of the files that links lead to. Sockets and the like mean nothing afterwards.
+fn keep_undeclared(from: &Path, to: &Path, zip: bool) -> io::Result<()> {
+    let mut found = disk::walk(from)?;
+    found.retain(|(name, kind)| kind.is_dir() || from.join(name).is_file());
+    if zip && !found.is_empty() {
+        let mut archive = zip::ZipWriter::new(File::create_new(to.join("outputs.zip"))?);
+        for (name, _) in found.iter().filter(|(_, kind)| !kind.is_dir()) {
+            let mut file = File::open(from.join(name))?;
+            let is_large = file.metadata()?.len() >= u64::from(u32::MAX);
+            archive.start_file(name, zip::write::SimpleFileOptions::default().large_file(is_large))?;
+            io::copy(&mut file, &mut archive)?;
+        }
+        return Ok(archive.finish().map(drop)?);
+    }
+    found.iter().try_for_each(|(name, kind)| match kind.is_dir() {
+        true => fs::create_dir(to.join(name)),
+        false => fs::copy(from.join(name), to.join(name)).map(drop),
+    })
+}

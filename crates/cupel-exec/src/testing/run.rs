@@ -1,0 +1,264 @@
+//! One shard of one run of a test: its key, its cached result, and its attempts.
+#![expect(clippy::disallowed_methods, reason = "reads a test's own log, to show it")]
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use cupel_base::{Error, Event, Fingerprint, Result, Str, path};
+
+use super::attempt::{Attempt, LOG_RULE};
+use super::{TestRun, Verdict, libraries};
+use crate::build::{Build, Halt};
+use crate::cache::Remains;
+use crate::command::{DEFAULT_PATH, find_program};
+use crate::files::{Aspect, Content, FileId, Moment};
+use crate::graph::Graph;
+use crate::outputs::{Harvest, Transfer};
+use crate::reuse::Identity;
+use crate::sandbox::Slots;
+use crate::state::Cost;
+use crate::strategy::Strategy;
+use crate::{Test, TestOutput, TestStatus, resources, runfiles};
+
+pub(super) const LOG: &str = "test.log";
+pub(super) const REPORT: &str = "test.xml";
+pub(super) const UNDECLARED_OUTPUTS: &str = "test.outputs";
+const ATTEMPTS: &str = "test_attempts";
+const TIMEOUTS: [(&str, u32); 4] = [("short", 60), ("moderate", 300), ("long", 900), ("eternal", 3600)];
+/// Bazel's estimates, in megabytes.
+const MEMORY: [(&str, f64); 4] = [("small", 20.0), ("medium", 100.0), ("large", 300.0), ("enormous", 800.0)];
+/// How much of a log is shown on the terminal.
+const SHOWN_LOG: u64 = 1 << 20;
+
+/// All about a run that holds no path of a sandbox.
+pub(super) struct Setup<'a> {
+    pub build: &'a Build<'a>,
+    pub graph: &'a Graph,
+    pub run: &'a TestRun,
+    pub test: &'a Test,
+    pub log_dir: String,
+    pub env: BTreeMap<Str, Str>,
+    /// The host's program that `--run_under` names, and its words.
+    pub wrapper: Option<Str>,
+    pub wrapper_words: Vec<Str>,
+    pub timeout: Duration,
+    pub strategy: Strategy,
+}
+
+pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: &mut Slots) -> Result<(), Halt> {
+    let test = &build.request.tests[run.test];
+    let verdict = Setup::new(build, graph, run, test)
+        .map_err(Halt::from)
+        .and_then(|(setup, host_files)| setup.verdict(host_files, slots))
+        .map_err(|halt| halt.at(build, test.spec.label))?;
+    if !verdict.status.is_pass() && build.request.test_settings.stop_at_failure {
+        build.stop();
+    }
+    run.verdict.get_or_init(|| verdict);
+    Ok(())
+}
+
+impl<'a> Setup<'a> {
+    /// Also returns the files of the host that decide which wrapper is started.
+    fn new(build: &'a Build<'a>, graph: &'a Graph, run: &'a TestRun, test: &'a Test) -> Result<(Self, Vec<FileId>)> {
+        let settings = &build.request.test_settings;
+        let class = TIMEOUTS.iter().position(|(name, _)| test.spec.timeout == *name).unwrap_or(1);
+        let seconds = settings.timeouts[class].unwrap_or(TIMEOUTS[class].1);
+        let env = environment(build, run, test, seconds);
+
+        let mut wrapper_words: Vec<Str> = settings.wrapper_words.iter().map(Str::from).collect();
+        let (mut wrapper, mut host_files) = (None, Vec::new());
+        if settings.wrapper.is_none() && !wrapper_words.is_empty() {
+            // A shell would take such a word for a variable.
+            if wrapper_words[0].split_once('=').is_some_and(|(name, _)| !name.contains('/')) {
+                wrapper_words.insert(0, "/usr/bin/env".into());
+            }
+            let found = find_program(build, &wrapper_words[0], &env).map_err(|error| error.context("`--run_under`"))?;
+            (wrapper, host_files) = (Some(found.0), found.1);
+        }
+        let strategy = Strategy::new(build, &"TestRunner".into(), &test.spec.requirements);
+        let (log_dir, timeout) = (run.log_dir(test), Duration::from_secs(seconds.into()));
+        Ok((Setup { build, graph, run, test, log_dir, env, wrapper, wrapper_words, timeout, strategy }, host_files))
+    }
+
+    pub fn in_log_dir(&self, name: &str) -> String {
+        path::join(&self.log_dir, name)
+    }
+
+    fn attempt_path(&self, number: u32, extension: &str) -> String {
+        self.in_log_dir(&format!("{ATTEMPTS}/attempt_{number}.{extension}"))
+    }
+
+    fn verdict(&self, host_files: Vec<FileId>, slots: &mut Slots) -> Result<Verdict, Halt> {
+        let (build, settings, spec) = (self.build, &self.build.request.test_settings, &self.test.spec);
+        let wrapper = (&self.wrapper_words, settings.wrapper.as_ref().map(|run| run.executable.path()));
+        let command = (spec.run.executable.path(), &spec.run.args, &settings.args, wrapper);
+        let description = (command, &self.env, &spec.requirements, settings.zip_outputs);
+        let outputs = [LOG, REPORT, UNDECLARED_OUTPUTS, ATTEMPTS];
+        let identity = Identity {
+            build,
+            definition: Fingerprint::of(&description),
+            declared: vec![self.run.inputs],
+            fixed: vec![self.run.inputs, build.state.sets.of(host_files)],
+            outputs: &outputs.map(|name| build.state.files.id(&self.in_log_dir(name), Aspect::Contents)),
+            strategy: &self.strategy,
+        };
+        let key = identity.key(&description)?;
+        let may_reuse = !self.test.has("external") && settings.cache_results.unwrap_or(self.test.runs <= 1);
+        let known = match may_reuse.then(|| identity.up_to_date()) {
+            Some(None) => identity.restore(key)?.map(|remains| remains.cost),
+            known => known.flatten(),
+        };
+        if let Some(cost) = known {
+            self.show_log(&self.in_log_dir(LOG), true, true);
+            return Ok(self.conclude(TestStatus::Passed, cost, true));
+        }
+
+        let start = Moment::now();
+        let (status, cost, unsandboxed) = self.run_attempts(identity.outputs, slots)?;
+        let reads = if status.is_pass() { self.system_libraries() } else { Vec::new() };
+        let is_kept = status.is_pass() && identity.was_steady(&reads, start, &self.run.name(self.test));
+        let mut harvest = Harvest { is_stored: is_kept && self.strategy.is_cacheable, ..Harvest::default() };
+        for path in outputs.map(|name| self.in_log_dir(name)) {
+            if build.output_path(&path).exists() {
+                build.collect(&build.output_path(&path), &path, Transfer::Rename, &mut harvest)?;
+            }
+        }
+        build.settle(identity.outputs, &harvest.items);
+        match is_kept {
+            true => identity.commit(key, &reads, harvest, unsandboxed, Remains { messages: Vec::new(), cost }),
+            false => {
+                build.state.forget(identity.outputs[0]);
+                // A test that has now failed must not be taken for passed on the word of an older run.
+                build.cache.forget(key);
+            }
+        }
+        Ok(self.conclude(status, cost, false))
+    }
+
+    /// `cost.failed_attempts` counts those before the last.
+    fn conclude(&self, last: TestStatus, cost: Cost, cached: bool) -> Verdict {
+        let earlier = (1..=cost.failed_attempts).map(|number| self.attempt_path(number, "log"));
+        let failed_logs = earlier.chain((!last.is_pass()).then(|| self.in_log_dir(LOG)));
+        Verdict {
+            status: if last.is_pass() && cost.failed_attempts > 0 { TestStatus::Flaky } else { last },
+            cached,
+            duration: Duration::from_millis(cost.milliseconds),
+            failed_logs: failed_logs.map(|path| self.build.output_path(&path)).collect(),
+            report: self.build.output_path(&self.in_log_dir(REPORT)),
+        }
+    }
+
+    /// The last attempt's status, what all cost, and whether there was no sandbox.
+    fn run_attempts(&self, outputs: &[FileId], slots: &mut Slots) -> Result<(TestStatus, Cost, bool), Halt> {
+        let (build, spec) = (self.build, &self.test.spec);
+        let memory_mb = MEMORY.iter().find(|(size, _)| spec.size == *size).map_or(0.0, |size| size.1);
+        let mut demand = resources::demand(Some(cupel_plan::Resources { cpus: 1.0, memory_mb }), &spec.requirements)?;
+        demand.insert(resources::TEST.into(), 1.0);
+        let _lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
+
+        outputs.iter().try_for_each(|&output| build.clear_output(build.state.files.path(output)).map(drop))?;
+        let allowed = self.test.attempts.unwrap_or(if spec.flaky { 3 } else { 1 });
+        let mut cost = Cost::default();
+        loop {
+            let Attempt { status, duration, unsandboxed } = Attempt::run(self, slots)?;
+            cost.milliseconds = cost.milliseconds.max(duration.as_millis() as u64);
+            self.show_log(&self.in_log_dir(LOG), status.is_pass(), false);
+            if status.is_pass() || cost.failed_attempts + 1 >= allowed {
+                return Ok((status, cost, unsandboxed));
+            }
+            cost.failed_attempts += 1;
+            for (name, extension) in [(LOG, "log"), (REPORT, "xml")] {
+                let kept = build.clear_output(&self.attempt_path(cost.failed_attempts, extension))?;
+                let last = build.output_path(&self.in_log_dir(name));
+                std::fs::rename(&last, kept).map_err(|cause| Error::io("move", last, cause))?;
+            }
+        }
+    }
+
+    fn show_log(&self, log: &str, passed: bool, cached: bool) {
+        let is_wanted = match self.build.request.test_settings.output {
+            TestOutput::Summary => false,
+            TestOutput::Errors => !passed,
+            TestOutput::All => true,
+            TestOutput::Streamed => cached,
+        };
+        let path = self.build.output_path(log);
+        let Some(bytes) = is_wanted.then(|| end_of_log(&path).ok()).flatten() else { return };
+        let heading = Some(format!("Test output for {}", self.run.name(self.test)));
+        self.build.report(Event::Output { heading, bytes });
+    }
+
+    /// What the test's programs load from the host, and where the loader looks first.
+    fn system_libraries(&self) -> Vec<FileId> {
+        let (files, folders) = (&self.build.state.files, &self.build.request.folders);
+        let may_be_program = |file: &FileId| {
+            let name = path::basename(files.path(*file));
+            name.contains(".so") || matches!(files.content(*file), Content::Program(_))
+        };
+        let programs = self.build.state.sets.flatten(&[self.run.inputs]).into_iter().filter(may_be_program);
+        let programs = programs.map(|file| files.absolute(files.path(file))).collect();
+        let is_ours =
+            |path: &std::path::Path| path.starts_with(&folders.output_base) || path.starts_with(&folders.workspace);
+        let mut paths =
+            libraries::loaded_by(programs, self.env.get("LD_LIBRARY_PATH").map_or("", Str::as_str), is_ours);
+        paths.sort_unstable();
+        paths.dedup();
+        paths.iter().map(|path| files.id(path, Aspect::Contents)).collect()
+    }
+}
+
+/// The log without its heading, or the end of one that is too long to show.
+fn end_of_log(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
+    use std::io::{Read, Seek, SeekFrom};
+    let mut file = std::fs::File::open(path)?;
+    let skipped = file.metadata()?.len().saturating_sub(SHOWN_LOG);
+    let mut bytes = Vec::new();
+    if skipped > 0 {
+        file.seek(SeekFrom::Start(skipped))?;
+        bytes = format!("[the first {skipped} bytes are only in {}]\n", path.display()).into_bytes();
+    }
+    file.read_to_end(&mut bytes)?;
+    if let Some(at) = memchr::memmem::find(&bytes, LOG_RULE.as_bytes()).filter(|_| skipped == 0) {
+        bytes.drain(..at + LOG_RULE.len());
+    }
+    Ok(bytes)
+}
+
+/// The variables that name no path. The rule's own win over `--test_env`, as under Bazel.
+fn environment(build: &Build, run: &TestRun, test: &Test, timeout: u32) -> BTreeMap<Str, Str> {
+    let (settings, spec) = (&build.request.test_settings, &test.spec);
+    let mut env = BTreeMap::from([("TZ".into(), "UTC".into()), ("PATH".into(), DEFAULT_PATH.into())]);
+    env.extend(build.resolve(&spec.default_env));
+    for (name, value) in &settings.env {
+        env.extend(value.as_ref().map(Str::from).or_else(|| build.variable(name)).map(|value| (name.into(), value)));
+    }
+    env.extend(build.resolve(&spec.run.env));
+
+    let mut set = |name: &str, value: &dyn ToString| drop(env.insert(name.into(), value.to_string().into()));
+    let binary = spec.run.executable.short_path();
+    set("BAZEL_TEST", &1);
+    set("RUN_UNDER_RUNFILES", &1);
+    set("TEST_BINARY", &if binary.contains('/') { binary } else { format!("./{binary}") });
+    set("TEST_SIZE", &spec.size);
+    set("TEST_TARGET", &spec.label);
+    set("TEST_TIMEOUT", &timeout);
+    set("TEST_WORKSPACE", &runfiles::MAIN);
+    if let Some(filter) = settings.filter.as_ref().filter(|filter| !filter.is_empty()) {
+        set("TESTBRIDGE_TEST_ONLY", filter);
+    }
+    if settings.runner_fails_fast {
+        set("TESTBRIDGE_TEST_RUNNER_FAIL_FAST", &1);
+    }
+    if run.shards > 0 {
+        for prefix in ["TEST", "GTEST"] {
+            set(&format!("{prefix}_SHARD_INDEX"), &run.shard);
+            set(&format!("{prefix}_TOTAL_SHARDS"), &run.shards);
+        }
+    }
+    if test.runs > 1 {
+        set("TEST_RUN_NUMBER", &(run.run + 1));
+        env.entry("TEST_RANDOM_SEED".into()).or_insert_with(|| (run.run + 1).to_string().into());
+    }
+    env
+}
