@@ -1,1 +1,49 @@
-//! Modules, repository rules and the built-in modules.
+//! Modules, repository rules and the built-in modules: from a repository's name to its files.
+
+mod builtin;
+mod bzlmod;
+pub mod commands;
+mod definition;
+mod edition;
+mod fetch;
+mod locate;
+mod mapping;
+mod registered;
+mod repositories;
+mod rule;
+mod service;
+mod vendor;
+mod workspace;
+
+use std::path::PathBuf;
+
+use cupel_base::memo::Context;
+use cupel_base::{Error, Result};
+
+pub use locate::used_repositories;
+pub use repositories::{extension, repositories};
+pub use service::Repos;
+
+/// The version of Bazel that Cupel stands for.
+pub const BAZEL_VERSION: &str = "8.2.1";
+
+fn is_set(ctx: &Context, flag: &str, default: bool) -> bool {
+    ctx.setting(flag).last().map_or(default, |value| value == "true")
+}
+
+/// The `NAME=FOLDER` values of a flag. The last for a name wins, and an empty folder takes it back.
+fn assignments(ctx: &Context, flag: &str) -> Vec<(String, PathBuf)> {
+    let values = ctx.setting(flag);
+    let pairs: indexmap::IndexMap<_, _> = values.iter().filter_map(|value| value.split_once('=')).collect();
+    pairs.into_iter().filter(|(_, folder)| !folder.is_empty()).map(|(name, folder)| (name.to_owned(), folder.into())).collect()
+}
+
+/// The first error, with the others as its notes, so that all that is missing is seen at once.
+fn join_errors(errors: Vec<Error>) -> Result<()> {
+    let mut errors = errors.into_iter();
+    let Some(first) = errors.next() else { return Ok(()) };
+    Err(errors.fold(first, |all, other| {
+        let unseen: Vec<_> = other.help.iter().filter(|help| !all.help.contains(help)).cloned().collect();
+        unseen.into_iter().fold(all.note_at(format!("also, {}", other.message), other.location.clone()), Error::help)
+    }))
+}

@@ -1,0 +1,22 @@
+//! The questions behind `cupel fetch`, `cupel vendor` and `cupel mod`.
+
+mod fetch;
+mod graph;
+mod modules;
+
+use cupel_base::memo::Context;
+use cupel_base::{Error, RepoName, Result};
+
+pub use self::fetch::{FetchRepos, FetchedRepos, Selection, VendorRepos};
+pub use self::modules::ModQuery;
+use crate::mapping::Mapping;
+
+/// The repository that `@apparent` or `@@canonical` names, as seen from `base`.
+async fn named_repo(ctx: &Context, text: &str, base: RepoName) -> Result<RepoName> {
+    let malformed = || Error::usage(format!("`{text}` does not name a repository")).help("write `@NAME` or `@@CANONICAL_NAME`");
+    let name = text.strip_prefix('@').filter(|name| !name.contains(['/', ':'])).ok_or_else(malformed)?;
+    match name.strip_prefix('@') {
+        Some(canonical) => Ok(RepoName::new(canonical)),
+        None => Ok(ctx.get(Mapping(base)).await?.resolve(name)),
+    }
+}

@@ -1,0 +1,51 @@
+//! Going from Cupel's edition of a module to the real one, when the build needs a file that ours lacks.
+
+use cupel_base::memo::{Context, FileKind};
+use cupel_base::{RepoName, Result};
+
+use crate::bzlmod::members::{RootModule, local_origin, Origin};
+use crate::bzlmod::module::{Kind, kind};
+use crate::bzlmod::resolve::Resolve;
+use crate::bzlmod::choices;
+use crate::locate::{Root, published};
+use crate::{builtin, workspace};
+
+/// A note for the error that `repo` has no `path`. If the real module has it, the command starts again with that.
+pub async fn lacks(ctx: &Context, repo: RepoName, path: &str) -> Option<String> {
+    let Kind::Module(name) = kind(repo) else { return None };
+    let root = ctx.get(RootModule).await.ok()?;
+    if local_origin(ctx, &root, name).await.ok()? != Some(Origin::BuiltIn) || workspace::declaration(ctx, repo).await.ok()?.is_some() {
+        return None;
+    }
+    let ours = format!("`{name}` is Cupel's own edition of that module");
+    if builtin::ALWAYS.contains(&name) {
+        return Some(ours);
+    }
+    let may_change = name != "rules_python" && ctx.setting("builtin_modules").last().is_none_or(|mode| mode == "auto");
+    let remedy = format!("`--override_module={name}=FOLDER` or `--builtin_modules=never` takes the real one");
+    Some(match if may_change { real_one_has(ctx, repo, path).await } else { Ok(None) } {
+        Ok(Some(true)) => choices::revise(ctx, |choices| choices.real.extend([name.to_owned()])).await.to_string(),
+        Ok(Some(false)) => format!("{ours}, and the real one has no `{path}` either"),
+        Ok(None) => format!("{ours}; {remedy}"),
+        Err(error) => format!("{ours}, and the real one cannot be had: {error}"),
+    })
+}
+
+/// Gives nothing if no registry offers the module. A misspelt name must not cost the built-in edition.
+async fn real_one_has(ctx: &Context, repo: RepoName, path: &str) -> Result<Option<bool>> {
+    if ctx.get(Resolve).await?.modules.get(&repo).is_none_or(|resolved| resolved.source.is_none()) {
+        return Ok(None);
+    }
+    let wanted = ctx.get(Root(published(repo))).await?.join(path);
+    if ctx.file_kind(&wanted)? != FileKind::Absent {
+        return Ok(Some(true));
+    }
+    // What is wanted may be a package, whose file has two names, or a target that its package spells out.
+    let name = cupel_base::path::basename(path);
+    for file in ["BUILD.bazel", "BUILD"] {
+        if let Some(text) = ctx.read_file(&wanted.with_file_name(file))? {
+            return Ok(Some(name == "BUILD" || String::from_utf8_lossy(&text).contains(&format!("\"{name}\""))));
+        }
+    }
+    Ok(Some(false))
+}

@@ -1,0 +1,213 @@
+//! One HTTP transfer: proxies, redirects, credentials and time-outs. Secrets stay out of its errors.
+#![expect(clippy::disallowed_methods, reason = "proxies, roots and logins decide how bytes arrive, never which")]
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Read, Write};
+use std::path::PathBuf;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use cupel_base::Error;
+use regex::{Captures, Regex};
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use url::Url;
+
+use super::netrc::{self, Login};
+
+const MOST_REDIRECTS: usize = 40;
+const CONNECT_SECONDS: f64 = 10.0;
+const READ_SECONDS: f64 = 20.0;
+const SYSTEM_ROOTS: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"];
+
+pub enum Failure {
+    NotFound,
+    /// Worth another try.
+    Passing(String),
+    Lasting(String),
+}
+
+pub struct Client {
+    environment: BTreeMap<String, String>,
+    timeout_scale: f64,
+    agent: OnceLock<ureq::Agent>,
+}
+
+/// A URL fit for messages: without its login and the values of its query, where tokens live.
+pub fn redact(url: &str) -> String {
+    let (address, query) = url.split_once('?').map_or((url, ""), |(address, _)| (address, "?..."));
+    let Some((scheme, rest)) = address.split_once("://") else { return format!("{address}{query}") };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    format!("{scheme}://{}{query}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+/// `text` with every URL in it redacted.
+pub fn redact_text(text: &str) -> String {
+    static URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\b[a-z][a-z0-9+]*://[^\s"'`]+"#).expect("the pattern is valid"));
+    URL.replace_all(text, |found: &Captures<'_>| redact(&found[0])).into_owned()
+}
+
+pub fn redact_error(error: Error) -> Error {
+    error.edit(|diagnostic| {
+        let notes = diagnostic.notes.iter_mut().map(|note| &mut note.message);
+        notes.chain(&mut diagnostic.help).chain([&mut diagnostic.message]).for_each(|text| *text = redact_text(text));
+    })
+}
+
+pub fn basic_authorization(login: &str, password: &str) -> String {
+    format!("Basic {}", STANDARD.encode(format!("{login}:{password}")))
+}
+
+impl Client {
+    pub fn new(environment: BTreeMap<String, String>, timeout_scale: f64) -> Client {
+        Client { environment, timeout_scale, agent: OnceLock::new() }
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        let value = self.environment.get(name).or_else(|| self.environment.get(&name.to_uppercase()));
+        value.map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn agent(&self) -> &ureq::Agent {
+        self.agent.get_or_init(|| {
+            let seconds = |base: f64| Duration::try_from_secs_f64((base * self.timeout_scale).min(1e6)).ok();
+            let config = ureq::Agent::config_builder()
+                .http_status_as_error(false)
+                .max_redirects(0)
+                .proxy(None)
+                .user_agent(concat!("cupel/", env!("CARGO_PKG_VERSION")))
+                // A server that encodes a `.tar.gz` again would change its checksum.
+                .accept_encoding("identity")
+                .timeout_connect(seconds(CONNECT_SECONDS))
+                .timeout_per_read(seconds(READ_SECONDS))
+                .tls_config(TlsConfig::builder().root_certs(self.roots()).build());
+            config.build().new_agent()
+        })
+    }
+
+    /// The machine's roots, which hold a company's own; else Mozilla's.
+    fn roots(&self) -> RootCerts {
+        let bundle = self.variable("SSL_CERT_FILE").into_iter().chain(SYSTEM_ROOTS).find_map(|path| std::fs::read(path).ok());
+        let certificates: Vec<_> = ureq::tls::parse_pem(bundle.as_deref().unwrap_or_default())
+            .filter_map(|item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None })
+            .collect();
+        if certificates.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&certificates) }
+    }
+
+    fn proxy(&self, url: &Url) -> Result<Option<ureq::Proxy>, Failure> {
+        let name = format!("{}_proxy", url.scheme());
+        let host = url.host_str().unwrap_or_default();
+        let exempt = self.variable("no_proxy").unwrap_or_default().split(',').map(str::trim).any(|pattern| {
+            let domain = pattern.trim_start_matches(['*', '.']);
+            pattern == "*" || !domain.is_empty() && (host == domain || host.ends_with(&format!(".{domain}")))
+        });
+        let proxy = self.variable(&name).filter(|_| !exempt).map(ureq::Proxy::new);
+        proxy.transpose().map_err(|_| Failure::Lasting(format!("`{name}` is not the address of a proxy")))
+    }
+
+    /// The login for `url`: the one in it, else its host's in the user's `.netrc`.
+    fn login(&self, url: &Url, use_default: bool) -> Option<String> {
+        if !url.username().is_empty() {
+            let decode = |text: &str| {
+                let escaped = text.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+                url::form_urlencoded::parse(escaped.as_bytes()).map(|pair| pair.0).collect::<String>()
+            };
+            return Some(basic_authorization(&decode(url.username()), &decode(url.password().unwrap_or_default())));
+        }
+        let home = || self.variable("HOME").map(|home| PathBuf::from(home).join(".netrc"));
+        let file = self.variable("NETRC").map(PathBuf::from).or_else(home)?;
+        let logins = netrc::parse(&std::fs::read_to_string(file).ok()?);
+        match logins.get(url.host_str()?).or(logins.get("").filter(|_| use_default))? {
+            Login { login: Some(login), password } => Some(basic_authorization(login, password.as_deref().unwrap_or_default())),
+            Login { login: None, .. } => None,
+        }
+    }
+
+    /// Writes what `first` holds to `out`, telling `progress` the bytes so far and in all.
+    /// `headers` go only to the origin of `first`, since any of them may be a secret.
+    pub fn get(
+        &self,
+        first: &Url,
+        headers: &[(String, String)],
+        out: &mut dyn Write,
+        progress: &mut dyn FnMut(u64, Option<u64>),
+    ) -> Result<(), Failure> {
+        let mut url = first.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            let upgraded = url.host() == first.host() && url.scheme() == "https" && url.port().or(first.port()).is_none();
+            let trusted = url.origin() == first.origin() || upgraded;
+            let mut address = url.clone();
+            let _ = (address.set_username(""), address.set_password(None), address.set_fragment(None));
+            let mut request = self.agent().get(address.as_str()).config().proxy(self.proxy(&url)?).build();
+            let headers = if trusted { headers } else { &[] };
+            for (name, value) in headers {
+                request = request.header(name, value);
+            }
+            if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+                && let Some(login) = self.login(if trusted && url.username().is_empty() { first } else { &url }, trusted)
+            {
+                request = request.header("Authorization", login);
+            }
+            let response = request.call().map_err(classify)?;
+            let status = response.status();
+            match status.as_u16() {
+                200..=299 => return copy(response.into_body(), out, progress),
+                301 | 302 | 303 | 307 | 308 => {
+                    let location = response.headers().get("location").and_then(|value| value.to_str().ok());
+                    url = (location.and_then(|location| url.join(location).ok()))
+                        .filter(|next| matches!(next.scheme(), "http" | "https"))
+                        .ok_or_else(|| Failure::Lasting("it redirects to something that is no HTTP address".to_owned()))?;
+                }
+                404 | 410 => return Err(Failure::NotFound),
+                408 | 429 | 500 | 502..=504 => return Err(Failure::Passing(format!("the server answers {status}"))),
+                _ => return Err(Failure::Lasting(format!("the server answers {status}"))),
+            }
+        }
+        Err(Failure::Lasting(format!("it redirects more than {MOST_REDIRECTS} times")))
+    }
+}
+
+fn classify(error: ureq::Error) -> Failure {
+    match error {
+        ureq::Error::Timeout(_) => Failure::Passing("the server does not answer in time".to_owned()),
+        ureq::Error::Io(error) => match error.kind() {
+            ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::UnexpectedEof | ErrorKind::TimedOut => {
+                Failure::Passing(error.to_string())
+            }
+            _ => Failure::Lasting(error.to_string()),
+        },
+        // These would quote the address or a header.
+        ureq::Error::BadUri(_) | ureq::Error::Http(_) => Failure::Lasting("the address or a header is malformed".to_owned()),
+        error => Failure::Lasting(error.to_string()),
+    }
+}
+
+fn copy(body: ureq::Body, out: &mut dyn Write, progress: &mut dyn FnMut(u64, Option<u64>)) -> Result<(), Failure> {
+    let total = body.content_length();
+    let mut reader = body.into_reader();
+    let mut buffer = vec![0; 1 << 16];
+    let mut done = 0;
+    loop {
+        let read = reader.read(&mut buffer);
+        let length = read.map_err(|error| Failure::Passing(format!("the transfer broke off after {done} bytes: {error}")))?;
+        if length == 0 {
+            return Ok(());
+        }
+        out.write_all(&buffer[..length]).map_err(|error| Failure::Lasting(format!("cannot store it: {error}")))?;
+        done += length as u64;
+        progress(done, total);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn logins_and_queries_are_not_shown() {
+        assert_eq!(redact("https://me:p@ss@example.com/a@b.zip?token=1"), "https://example.com/a@b.zip?...");
+        assert_eq!(redact("file:///a/b.zip"), "file:///a/b.zip");
+    }
+}

@@ -1,0 +1,9 @@
+//! Getting bytes and laying them out: downloads, archives and patches. Nothing here is memoised.
+
+pub mod archive;
+pub mod checksum;
+pub mod confined;
+pub mod download;
+pub mod http;
+mod netrc;
+pub mod patch;

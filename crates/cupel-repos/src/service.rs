@@ -1,0 +1,150 @@
+//! What one command holds for its repositories, and how that is installed in the engine.
+#![expect(clippy::disallowed_methods, reason = "the environment here steers only downloads, or becomes a setting")]
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cupel_base::memo::{Context, EngineBuilder};
+use cupel_base::{Error, Reporter, Result, codec};
+use cupel_options::Options;
+use parking_lot::Mutex;
+
+use crate::builtin;
+use crate::bzlmod::choices::Choices;
+use crate::bzlmod::resolve::REFRESH;
+use crate::fetch::download::Downloader;
+use crate::fetch::http::Client;
+use crate::rule::context::VARIABLE_NAMES;
+use crate::rule::folder;
+
+/// The flags that decide where repositories are, as opposed to how their bytes arrive.
+const FOLDER_FLAGS: [&str; 3] = ["override_module", "override_repository", "inject_repository"];
+
+pub struct Repos {
+    pub(crate) cache: PathBuf,
+    pub(crate) downloader: Downloader,
+    pub(crate) repo_env: BTreeMap<String, String>,
+    pub(crate) may_fetch: bool,
+    pub(crate) is_vendoring: bool,
+    pub(crate) timeout_scale: f64,
+    settings: Vec<(&'static str, Vec<String>)>,
+    /// The choices of modules, once this command has changed them.
+    pub(crate) revised: Mutex<Option<Choices>>,
+    /// The shared locks on the repositories in use, by their folders.
+    pub(crate) held: Mutex<BTreeMap<PathBuf, Option<File>>>,
+    /// The folders that this command's rules made.
+    pub(crate) fresh: Mutex<BTreeSet<PathBuf>>,
+    missing: Mutex<Vec<Error>>,
+}
+
+impl Repos {
+    /// `cache` is the folder that all checkouts share.
+    pub fn new(options: &Options, workspace: &Path, working_dir: &Path, cache: &Path, reporter: Arc<dyn Reporter>) -> Arc<Repos> {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let mut environment: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
+        let mut repo_env = BTreeMap::new();
+        let action_env = options.get_list("action_env").iter().filter(|assignment| assignment.contains('='));
+        for assignment in action_env.chain(options.get_list("repo_env")) {
+            match assignment.split_once('=') {
+                Some((name, value)) => repo_env.insert(name.to_owned(), value.to_owned()),
+                None => repo_env.remove(assignment),
+            };
+        }
+        environment.extend(repo_env.clone());
+        let absolute = |base: &Path, text: &str| match (text.strip_prefix("%workspace%"), text.strip_prefix("~/"), environment.get("HOME")) {
+            (Some(rest), ..) => workspace.join(rest.trim_start_matches('/')),
+            (_, Some(rest), Some(home)) => Path::new(home).join(rest),
+            _ => base.join(text),
+        };
+        let assignment = |text: &String| match text.split_once('=') {
+            Some((name, folder)) if !folder.is_empty() => format!("{name}={}", absolute(working_dir, folder).display()),
+            _ => text.clone(),
+        };
+        let mut settings = Vec::from(FOLDER_FLAGS.map(|flag| (flag, options.get_list(flag).iter().map(assignment).collect())));
+        settings.extend([
+            (builtin::FOLDER, vec![builtin::folder(cache).display().to_string()]),
+            (folder::SHARED, vec![cache.join("repos").display().to_string()]),
+            (VARIABLE_NAMES, environment.keys().cloned().collect()),
+            ("repo_env", repo_env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+        ]);
+        if options.get_str("lockfile_mode") == "refresh" {
+            settings.push((REFRESH, vec![hex::encode(codec::unique().0)]));
+        }
+        let scale = |flag| options.get_str(flag).parse().unwrap_or(1.0);
+        let forbidding = [
+            ("--offline", options.get_bool("offline")),
+            ("--nofetch", !options.get_bool("fetch")),
+            ("--repository_disable_download", options.get_bool("repository_disable_download")),
+        ];
+        let downloader = Downloader {
+            cache: match options.get_str("repository_cache") {
+                "" => cache.join("downloads"),
+                given => absolute(workspace, given),
+            },
+            distdirs: options.get_list("distdir").iter().map(|folder| absolute(workspace, folder)).collect(),
+            retries: options.get_int("experimental_repository_downloader_retries").try_into().unwrap_or(0),
+            forbidden_by: forbidding.into_iter().find_map(|(flag, given)| given.then_some(flag)),
+            client: Client::new(environment, scale("http_timeout_scaling")),
+            reporter,
+        };
+        Arc::new(Repos {
+            cache: cache.to_owned(),
+            downloader,
+            repo_env,
+            may_fetch: options.get_bool("fetch"),
+            is_vendoring: options.command == cupel_options::Command::Vendor,
+            timeout_scale: scale("experimental_scale_timeouts"),
+            settings,
+            revised: Mutex::default(),
+            held: Mutex::default(),
+            fresh: Mutex::default(),
+            missing: Mutex::default(),
+        })
+    }
+
+    /// Call it after the flags have become settings: it puts absolute paths in place of some.
+    pub fn install(self: &Arc<Repos>, engine: EngineBuilder) -> EngineBuilder {
+        let engine = self.settings.iter().fold(engine, |engine, (name, values)| engine.setting(name, values));
+        engine.service(self.clone())
+    }
+
+    pub(crate) fn of(ctx: &Context) -> &Repos {
+        ctx.service::<Arc<Repos>>()
+    }
+
+    /// Whether the choice of modules changed, so that the command must start again with a new engine.
+    pub fn take_restart(&self) -> bool {
+        let restart = self.revised.lock().take().is_some();
+        if restart {
+            self.missing.lock().clear();
+        }
+        restart
+    }
+
+    /// Keeps other commands from fetching the repository at `root` again while this one runs.
+    pub fn hold(&self, root: &Path) {
+        if !self.held.lock().contains_key(root) {
+            let lock = folder::hold(root);
+            self.held.lock().insert(root.to_owned(), lock);
+        }
+    }
+
+    /// Has the rule of the repository at `root` run again, unless it ran in this command. Says whether it will.
+    pub fn invalidate(&self, root: &Path) -> Result<bool> {
+        if self.fresh.lock().contains(root) { Ok(false) } else { folder::invalidate(root) }
+    }
+
+    /// Without the network, every repository that could not be had. An evaluation gives only its first error.
+    pub fn take_missing(&self) -> Vec<Error> {
+        std::mem::take(&mut self.missing.lock())
+    }
+
+    pub(crate) fn note_failure(&self, error: Error) -> Error {
+        if self.downloader.forbidden_by.is_some() {
+            self.missing.lock().push(error.clone());
+        }
+        error
+    }
+}
