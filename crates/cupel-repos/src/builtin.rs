@@ -33,7 +33,8 @@ fn files(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
 
 /// The folder in `cache` for this binary's modules, named by their content.
 pub fn folder(cache: &Path) -> PathBuf {
-    let contents: Vec<_> = files(&MODULES).iter().map(|file| (file.path(), Fingerprint::of_bytes(file.contents()))).collect();
+    let contents: Vec<_> =
+        files(&MODULES).iter().map(|file| (file.path(), Fingerprint::of_bytes(file.contents()))).collect();
     cache.join("builtin").join(format!("{:016x}", Fingerprint::of(&contents).short()))
 }
 
@@ -68,7 +69,8 @@ impl Key for Unpacked {
             let path = parent.join(file.path());
             if !std::fs::read(&path).is_ok_and(|content| content == file.contents()) {
                 fs::write_atomically(&path, &[file.contents()])?;
-                std::fs::set_permissions(&path, PermissionsExt::from_mode(mode(file))).map_err(failed("write", &path))?;
+                std::fs::set_permissions(&path, PermissionsExt::from_mode(mode(file)))
+                    .map_err(failed("write", &path))?;
             }
             ctx.file_digest(&path)?;
         }

@@ -88,7 +88,8 @@ impl Attributes {
 
     /// Whether the attribute is given, and is neither empty nor zero.
     pub fn is_set(&self, name: &str) -> bool {
-        let is_empty = |leaf: &Value| matches!(leaf, Value::None | Value::Int(0) | Value::Bool(false)) || *leaf == "".into();
+        let is_empty =
+            |leaf: &Value| matches!(leaf, Value::None | Value::Int(0) | Value::Bool(false)) || *leaf == "".into();
         self.get(name).is_some_and(|value| !leaves(value).into_iter().all(is_empty))
     }
 

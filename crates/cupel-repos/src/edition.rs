@@ -3,10 +3,10 @@
 use cupel_base::memo::{Context, FileKind};
 use cupel_base::{RepoName, Result};
 
-use crate::bzlmod::members::{RootModule, local_origin, Origin};
+use crate::bzlmod::choices;
+use crate::bzlmod::members::{Origin, RootModule, local_origin};
 use crate::bzlmod::module::{Kind, kind};
 use crate::bzlmod::resolve::Resolve;
-use crate::bzlmod::choices;
 use crate::locate::{Root, published};
 use crate::{builtin, workspace};
 
@@ -14,7 +14,9 @@ use crate::{builtin, workspace};
 pub async fn lacks(ctx: &Context, repo: RepoName, path: &str) -> Option<String> {
     let Kind::Module(name) = kind(repo) else { return None };
     let root = ctx.get(RootModule).await.ok()?;
-    if local_origin(ctx, &root, name).await.ok()? != Some(Origin::BuiltIn) || workspace::declaration(ctx, repo).await.ok()?.is_some() {
+    if local_origin(ctx, &root, name).await.ok()? != Some(Origin::BuiltIn)
+        || workspace::declaration(ctx, repo).await.ok()?.is_some()
+    {
         return None;
     }
     let ours = format!("`{name}` is Cupel's own edition of that module");

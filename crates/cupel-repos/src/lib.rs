@@ -35,7 +35,11 @@ fn is_set(ctx: &Context, flag: &str, default: bool) -> bool {
 fn assignments(ctx: &Context, flag: &str) -> Vec<(String, PathBuf)> {
     let values = ctx.setting(flag);
     let pairs: indexmap::IndexMap<_, _> = values.iter().filter_map(|value| value.split_once('=')).collect();
-    pairs.into_iter().filter(|(_, folder)| !folder.is_empty()).map(|(name, folder)| (name.to_owned(), folder.into())).collect()
+    pairs
+        .into_iter()
+        .filter(|(_, folder)| !folder.is_empty())
+        .map(|(name, folder)| (name.to_owned(), folder.into()))
+        .collect()
 }
 
 /// The first error, with the others as its notes, so that all that is missing is seen at once.

@@ -49,7 +49,10 @@ async fn registry_source(ctx: &Context, repo: RepoName) -> Result<Source> {
 
 /// The folder that a flag gives for `repo`, which it may call by either of its names.
 async fn given_folder(ctx: &Context, repo: RepoName) -> Result<Option<PathBuf>> {
-    let mut given = assignments(ctx, "inject_repository").into_iter().find(|(name, _)| name == repo.as_str()).map(|(_, folder)| folder);
+    let mut given = assignments(ctx, "inject_repository")
+        .into_iter()
+        .find(|(name, _)| name == repo.as_str())
+        .map(|(_, folder)| folder);
     for (name, folder) in assignments(ctx, "override_repository") {
         let name = name.trim_start_matches('@');
         if name == repo.as_str() || ctx.get(Mapping(RepoName::main())).await?.entries.get(name) == Some(&repo) {
@@ -104,7 +107,9 @@ impl Key for Root {
         let repo = self.0;
         if let Source::Folder(folder, location) = &*ctx.get(SourceOf(repo)).await? {
             if ctx.file_kind(folder)? != FileKind::Directory {
-                return Err(error!("the folder of `{repo}`, `{}`, does not exist", folder.display()).at(location.clone()));
+                return Err(
+                    error!("the folder of `{repo}`, `{}`, does not exist", folder.display()).at(location.clone())
+                );
             }
             // `..` after a link must lead where the system says.
             let climbs = folder.components().any(|part| part == std::path::Component::ParentDir);
@@ -139,7 +144,11 @@ pub async fn unknown_repository(ctx: &Context, repo: RepoName) -> Error {
     let asker = if from.is_main() { "the main repository".to_owned() } else { format!("`{from}`") };
     let mut error = error!("{asker} knows no repository `@{name}`");
     if let Ok(mapping) = ctx.get(Mapping(from)).await {
-        error = match mapping.entries.iter().find(|(_, known)| matches!(kind(**known), Kind::Module(module) if module == name)) {
+        error = match mapping
+            .entries
+            .iter()
+            .find(|(_, known)| matches!(kind(**known), Kind::Module(module) if module == name))
+        {
             Some((own, _)) => return error.help(format!("its name for that module is `@{own}`")),
             None => error.suggest(name, mapping.entries.keys()),
         };
@@ -148,7 +157,9 @@ pub async fn unknown_repository(ctx: &Context, repo: RepoName) -> Error {
         return error.help(format!("its `MODULE.bazel` needs a `bazel_dep` or a `use_repo` for `{name}`"));
     }
     let version = if builtin::exists(name) { "" } else { ", version = \"...\"" };
-    error = error.help(format!("add `bazel_dep(name = \"{name}\"{version})` to `MODULE.bazel`, or a `use_repo` if an extension makes it"));
+    error = error.help(format!(
+        "add `bazel_dep(name = \"{name}\"{version})` to `MODULE.bazel`, or a `use_repo` if an extension makes it"
+    ));
     if let Ok(Some(file)) = workspace::find_file(ctx) {
         let file = file.file_name().unwrap_or_default().display();
         error = error.help(format!("`{file}` is not read; if it declares `@{name}`, pass `--enable_workspace`"));

@@ -31,14 +31,17 @@ impl Key for Mapping {
         }
         if let Some(declared) = workspace::declaration(ctx, owner).await? {
             let mut mapping = RepoMapping { owner, ..(*ctx.get(Mapping(RepoName::main())).await?).clone() };
-            let renamed: Vec<_> = declared.repo_mapping.iter().map(|(from, to)| (from.clone(), mapping.resolve(to))).collect();
+            let renamed: Vec<_> =
+                declared.repo_mapping.iter().map(|(from, to)| (from.clone(), mapping.resolve(to))).collect();
             mapping.entries.extend(renamed);
             return Ok(mapping);
         }
         match kind(owner) {
             Kind::Main => main_mapping(ctx).await,
             Kind::Module(_) => module_mapping(ctx, &*ctx.get(MemberOf(owner)).await?).await,
-            Kind::Generated(_) => Ok(RepoMapping { owner, ..extension_mapping(ctx, &extension::maker(ctx, owner).await?.0).await? }),
+            Kind::Generated(_) => {
+                Ok(RepoMapping { owner, ..extension_mapping(ctx, &extension::maker(ctx, owner).await?.0).await? })
+            }
             Kind::Workspace => Ok(RepoMapping { owner, ..(*ctx.get(Mapping(RepoName::main())).await?).clone() }),
         }
     }
@@ -65,7 +68,8 @@ async fn main_mapping(ctx: &Context) -> Result<RepoMapping> {
 
 /// A module's own name, its dependencies, and what every module sees.
 fn dependency_mapping(member: &Member) -> RepoMapping {
-    let mut entries: BTreeMap<Str, RepoName> = builtin::ALWAYS.iter().map(|&name| (name.into(), canonical(name))).collect();
+    let mut entries: BTreeMap<Str, RepoName> =
+        builtin::ALWAYS.iter().map(|&name| (name.into(), canonical(name))).collect();
     let own = [member.module.repo_name.as_str(), member.module.name.as_str()].into_iter().find(|name| !name.is_empty());
     entries.extend(own.map(|name| (name.into(), member.repo)));
     entries.extend((member.origin == Origin::Root).then(|| ("".into(), member.repo)));

@@ -36,7 +36,8 @@ async fn canonical_patterns(ctx: &Context, registrations: &[Registration], mappi
         let (sign, text) = pattern.strip_prefix('-').map_or(("", pattern.as_str()), |rest| ("-", rest));
         let (named, rest) = text.split_at(text.find("//").unwrap_or(text.len()));
         let top = Label::parse(&format!("{named}//:all"), PackageId::new(mapping.owner, ""), mapping);
-        let repo = top.map_err(|_| Error::new(format!("`{pattern}` is not a target pattern")).at(location.clone()))?.repo();
+        let repo =
+            top.map_err(|_| Error::new(format!("`{pattern}` is not a target pattern")).at(location.clone()))?.repo();
         if repo.as_str().rsplit('+').next() == Some(DETECTED) {
             continue;
         }
@@ -62,12 +63,18 @@ async fn patterns_of(ctx: &Context, members: &[Arc<Member>], field: Field) -> Re
 }
 
 /// The root's registrations, from both its files, and then those of the overridden modules.
-async fn near(ctx: &Context, whole: bool, field: Field, in_workspace: fn(&workspace::Chunk) -> &[Registration]) -> Result<Vec<Str>> {
+async fn near(
+    ctx: &Context,
+    whole: bool,
+    field: Field,
+    in_workspace: fn(&workspace::Chunk) -> &[Registration],
+) -> Result<Vec<Str>> {
     let mut members = members(ctx, whole).await?;
     members.retain(|member| member.origin != Origin::BuiltIn);
     let mut patterns = patterns_of(ctx, &members[..1], field).await?;
     if let Some(file) = workspace::whole(ctx).await? {
-        patterns.extend(canonical_patterns(ctx, in_workspace(&file), &*ctx.get(Mapping(RepoName::main())).await?).await?);
+        patterns
+            .extend(canonical_patterns(ctx, in_workspace(&file), &*ctx.get(Mapping(RepoName::main())).await?).await?);
     }
     patterns.extend(patterns_of(ctx, &members[1..], field).await?);
     Ok(patterns)
@@ -81,7 +88,9 @@ impl Key for NearToolchains {
         let root = ctx.get(RootModule).await?;
         let mut ours = Vec::new();
         for name in builtin::ALWAYS.into_iter().chain(builtin::names().filter(|name| !builtin::ALWAYS.contains(name))) {
-            if local_origin(ctx, &root, name).await? == Some(Origin::BuiltIn) && workspace::declaration(ctx, canonical(name)).await?.is_none() {
+            if local_origin(ctx, &root, name).await? == Some(Origin::BuiltIn)
+                && workspace::declaration(ctx, canonical(name)).await?.is_none()
+            {
                 ours.push(MemberOf(canonical(name)));
             }
         }
@@ -107,15 +116,21 @@ impl Key for FarToolchains {
         if local_origin(ctx, &root, home).await?.is_some() && !ctx.get(StoredChoices).await?.whole_graph {
             return Ok(Vec::new());
         }
-        let (near, mut members) = (ctx.get(crate::bzlmod::members::Members { whole: false }).await?, members(ctx, true).await?);
-        let mut knowing: BTreeSet<_> = members.iter().filter(|member| member.module.name == home).map(|member| member.repo).collect();
+        let (near, mut members) =
+            (ctx.get(crate::bzlmod::members::Members { whole: false }).await?, members(ctx, true).await?);
+        let mut knowing: BTreeSet<_> =
+            members.iter().filter(|member| member.module.name == home).map(|member| member.repo).collect();
         let knows = |member: &Member, knowing: &BTreeSet<_>| {
-            builtin::ALWAYS.contains(&home) || member.dependencies.values().any(|dependency| knowing.contains(dependency))
+            builtin::ALWAYS.contains(&home)
+                || member.dependencies.values().any(|dependency| knowing.contains(dependency))
         };
-        while let Some(more) = members.iter().find(|member| !knowing.contains(&member.repo) && knows(member, &knowing)) {
+        while let Some(more) = members.iter().find(|member| !knowing.contains(&member.repo) && knows(member, &knowing))
+        {
             knowing.insert(more.repo);
         }
-        members.retain(|member| knowing.contains(&member.repo) && !near.contains(&member.repo) && member.origin != Origin::BuiltIn);
+        members.retain(|member| {
+            knowing.contains(&member.repo) && !near.contains(&member.repo) && member.origin != Origin::BuiltIn
+        });
         patterns_of(ctx, &members, |member| &member.module.toolchains).await
     }
 

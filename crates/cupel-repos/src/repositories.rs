@@ -21,7 +21,11 @@ pub fn repositories() -> Arc<dyn Repositories> {
 
 /// For `Loader::extension`.
 pub fn extension() -> Extension {
-    Extension { globals: rule::class::globals, native: workspace::native, existing_rules: rule::declare::existing_rules }
+    Extension {
+        globals: rule::class::globals,
+        native: workspace::native,
+        existing_rules: rule::declare::existing_rules,
+    }
 }
 
 struct Provider;
@@ -56,7 +60,12 @@ impl Repositories for Provider {
         .boxed()
     }
 
-    fn toolchains<'a>(&'a self, ctx: &'a Context, toolchain_type: Label, tier: usize) -> BoxFuture<'a, Result<Option<Vec<Str>>>> {
+    fn toolchains<'a>(
+        &'a self,
+        ctx: &'a Context,
+        toolchain_type: Label,
+        tier: usize,
+    ) -> BoxFuture<'a, Result<Option<Vec<Str>>>> {
         async move {
             Ok(match tier {
                 0 => Some(ctx.get(NearToolchains).await?.to_vec()),

@@ -41,9 +41,16 @@ pub struct Repos {
 
 impl Repos {
     /// `cache` is the folder that all checkouts share.
-    pub fn new(options: &Options, workspace: &Path, working_dir: &Path, cache: &Path, reporter: Arc<dyn Reporter>) -> Arc<Repos> {
+    pub fn new(
+        options: &Options,
+        workspace: &Path,
+        working_dir: &Path,
+        cache: &Path,
+        reporter: Arc<dyn Reporter>,
+    ) -> Arc<Repos> {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let mut environment: BTreeMap<_, _> = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
+        let mut environment: BTreeMap<_, _> =
+            std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).collect();
         let mut repo_env = BTreeMap::new();
         let action_env = options.get_list("action_env").iter().filter(|assignment| assignment.contains('='));
         for assignment in action_env.chain(options.get_list("repo_env")) {
@@ -53,7 +60,11 @@ impl Repos {
             };
         }
         environment.extend(repo_env.clone());
-        let absolute = |base: &Path, text: &str| match (text.strip_prefix("%workspace%"), text.strip_prefix("~/"), environment.get("HOME")) {
+        let absolute = |base: &Path, text: &str| match (
+            text.strip_prefix("%workspace%"),
+            text.strip_prefix("~/"),
+            environment.get("HOME"),
+        ) {
             (Some(rest), ..) => workspace.join(rest.trim_start_matches('/')),
             (_, Some(rest), Some(home)) => Path::new(home).join(rest),
             _ => base.join(text),
@@ -62,7 +73,8 @@ impl Repos {
             Some((name, folder)) if !folder.is_empty() => format!("{name}={}", absolute(working_dir, folder).display()),
             _ => text.clone(),
         };
-        let mut settings = Vec::from(FOLDER_FLAGS.map(|flag| (flag, options.get_list(flag).iter().map(assignment).collect())));
+        let mut settings =
+            Vec::from(FOLDER_FLAGS.map(|flag| (flag, options.get_list(flag).iter().map(assignment).collect())));
         settings.extend([
             (builtin::FOLDER, vec![builtin::folder(cache).display().to_string()]),
             (folder::SHARED, vec![cache.join("repos").display().to_string()]),

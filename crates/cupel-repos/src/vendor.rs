@@ -53,9 +53,14 @@ struct Record {
     variables: Vec<(Str, String)>,
 }
 
-fn note(eval: &Evaluator, names: &[&str], set: fn(&mut Exceptions) -> &mut BTreeSet<RepoName>) -> starlark::Result<NoneType> {
+fn note(
+    eval: &Evaluator,
+    names: &[&str],
+    set: fn(&mut Exceptions) -> &mut BTreeSet<RepoName>,
+) -> starlark::Result<NoneType> {
     for name in names {
-        let canonical = name.strip_prefix("@@").ok_or_else(|| error!("`{name}` must be a canonical name, starting with `@@`"));
+        let canonical =
+            name.strip_prefix("@@").ok_or_else(|| error!("`{name}` must be a canonical name, starting with `@@`"));
         let repo = RepoName::new(canonical.raise()?);
         state::<RefCell<Exceptions>>(eval).map(|exceptions| set(&mut exceptions.borrow_mut()).insert(repo));
     }
@@ -64,11 +69,17 @@ fn note(eval: &Evaluator, names: &[&str], set: fn(&mut Exceptions) -> &mut BTree
 
 #[starlark_module]
 fn functions(builder: &mut GlobalsBuilder) {
-    fn ignore<'v>(#[starlark(args)] names: UnpackTuple<&'v str>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn ignore<'v>(
+        #[starlark(args)] names: UnpackTuple<&'v str>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         note(eval, &names.items, |exceptions| &mut exceptions.ignored)
     }
 
-    fn pin<'v>(#[starlark(args)] names: UnpackTuple<&'v str>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn pin<'v>(
+        #[starlark(args)] names: UnpackTuple<&'v str>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         note(eval, &names.items, |exceptions| &mut exceptions.pinned)
     }
 }
@@ -92,7 +103,10 @@ impl Key for ExceptionsIn {
 }
 
 fn vendor_dir(ctx: &Context) -> Option<PathBuf> {
-    ctx.setting("vendor_dir").pop().filter(|folder| !folder.is_empty()).map(|folder| normalize(&ctx.workspace().join(folder.as_str())))
+    ctx.setting("vendor_dir")
+        .pop()
+        .filter(|folder| !folder.is_empty())
+        .map(|folder| normalize(&ctx.workspace().join(folder.as_str())))
 }
 
 fn record_path(folder: &Path, repo: RepoName) -> PathBuf {
@@ -114,19 +128,25 @@ pub async fn folder(ctx: &Context, repo: RepoName, instance: &Instance) -> Resul
     let (exceptions, copy) = (ctx.get(ExceptionsIn(folder.clone())).await?, folder.join(repo.as_str()));
     let exists = ctx.file_kind(&copy)? == FileKind::Directory;
     if exceptions.pinned.contains(&repo) {
-        return if exists { Ok(Some(copy)) } else { Err(error!("`{FILE}` pins `{repo}`, but `{}` does not exist", copy.display())) };
+        return if exists {
+            Ok(Some(copy))
+        } else {
+            Err(error!("`{FILE}` pins `{repo}`, but `{}` does not exist", copy.display()))
+        };
     }
     if exceptions.ignored.contains(&repo) || !exists {
         return Ok(None);
     }
-    if let Some(record) = ctx.read_file(&record_path(&folder, repo))?.and_then(|text| serde_json::from_slice::<Record>(&text).ok())
+    if let Some(record) =
+        ctx.read_file(&record_path(&folder, repo))?.and_then(|text| serde_json::from_slice::<Record>(&text).ok())
         && record.definition == hex::encode(instance.content_key(ctx).await?.0)
         && record.variables.iter().all(|(name, seen)| hex::encode(Fingerprint::of(&ctx.repo_env(name)).0) == *seen)
     {
         return Ok(Some(copy));
     }
     if !Repos::of(ctx).is_vendoring {
-        let warning = error!("the vendored copy of `{repo}` is out of date, and is not used").help("run `cupel vendor` again");
+        let warning =
+            error!("the vendored copy of `{repo}` is out of date, and is not used").help("run `cupel vendor` again");
         ctx.report(Event::Warning(warning));
     }
     Ok(None)
@@ -134,7 +154,8 @@ pub async fn folder(ctx: &Context, repo: RepoName, instance: &Instance) -> Resul
 
 /// The vendor folder, made if need be.
 pub fn prepare(ctx: &Context) -> Result<PathBuf> {
-    let folder = vendor_dir(ctx).ok_or_else(|| Error::usage("`vendor` needs a folder").help("pass `--vendor_dir=FOLDER`"))?;
+    let folder =
+        vendor_dir(ctx).ok_or_else(|| Error::usage("`vendor` needs a folder").help("pass `--vendor_dir=FOLDER`"))?;
     if !folder.join(FILE).exists() {
         cupel_base::fs::write_atomically(&folder.join(FILE), &[TEMPLATE.as_bytes()])?;
     }
@@ -148,7 +169,9 @@ pub async fn copy_repository(ctx: &Context, repo: RepoName) -> Result<bool> {
         return Ok(false);
     }
     let (instance, copy) = (ctx.get(InstanceOf(repo)).await?, folder.join(repo.as_str()));
-    let belongs = !instance.class.local && !instance.class.configure && !ctx.get(ExceptionsIn(folder.clone())).await?.ignored.contains(&repo);
+    let belongs = !instance.class.local
+        && !instance.class.configure
+        && !ctx.get(ExceptionsIn(folder.clone())).await?.ignored.contains(&repo);
     if !belongs || *ctx.get(Root(repo)).await? == copy {
         return Ok(false);
     }
@@ -158,12 +181,19 @@ pub async fn copy_repository(ctx: &Context, repo: RepoName) -> Result<bool> {
     let record = Record {
         definition: hex::encode(instance.content_key(ctx).await?.0),
         // A download with a checksum is the same whatever the environment.
-        variables: variables.into_iter().filter(|_| !instance.is_shareable()).map(|(name, seen)| (name, hex::encode(seen.0))).collect(),
+        variables: variables
+            .into_iter()
+            .filter(|_| !instance.is_shareable())
+            .map(|(name, seen)| (name, hex::encode(seen.0)))
+            .collect(),
     };
     remove(&record_path(&folder, repo))?;
     remove(&copy)?;
     copy_tree(&root, &copy, ctx)?;
-    cupel_base::fs::write_atomically(&record_path(&folder, repo), &[&serde_json::to_vec(&record).unwrap_or_default(), b"\n"])?;
+    cupel_base::fs::write_atomically(
+        &record_path(&folder, repo),
+        &[&serde_json::to_vec(&record).unwrap_or_default(), b"\n"],
+    )?;
     Ok(true)
 }
 
@@ -175,20 +205,30 @@ fn copy_tree(root: &Path, copy: &Path, ctx: &Context) -> Result<()> {
         let parent = from.parent().unwrap_or(root);
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let outcome = match fs::read_link(&from).ok().filter(|_| from != root) {
-            Some(target) if target.starts_with(root) && from.starts_with(root) => {
-                std::os::unix::fs::symlink(format!("./{}", cupel_base::path::relative(&text(parent), &text(&target))), &to)
-            }
-            Some(target) if target.starts_with(ctx.workspace()) && !is_state(&target) && copy.starts_with(ctx.workspace()) => {
-                std::os::unix::fs::symlink(cupel_base::path::relative(&text(to.parent().unwrap_or(copy)), &text(&target)), &to)
+            Some(target) if target.starts_with(root) && from.starts_with(root) => std::os::unix::fs::symlink(
+                format!("./{}", cupel_base::path::relative(&text(parent), &text(&target))),
+                &to,
+            ),
+            Some(target)
+                if target.starts_with(ctx.workspace()) && !is_state(&target) && copy.starts_with(ctx.workspace()) =>
+            {
+                std::os::unix::fs::symlink(
+                    cupel_base::path::relative(&text(to.parent().unwrap_or(copy)), &text(&target)),
+                    &to,
+                )
             }
             Some(target) if is_state(&target) && links < 8 => {
                 pending.push((target, to, links + 1));
                 continue;
             }
             Some(target) => std::os::unix::fs::symlink(target, &to),
-            None if from.is_dir() => fs::create_dir_all(&to).and_then(|()| fs::read_dir(&from)).and_then(|mut entries| {
-                entries.try_for_each(|entry| entry.map(|entry| pending.push((entry.path(), to.join(entry.file_name()), links))))
-            }),
+            None if from.is_dir() => {
+                fs::create_dir_all(&to).and_then(|()| fs::read_dir(&from)).and_then(|mut entries| {
+                    entries.try_for_each(|entry| {
+                        entry.map(|entry| pending.push((entry.path(), to.join(entry.file_name()), links)))
+                    })
+                })
+            }
             None => fs::copy(&from, &to).map(drop),
         };
         outcome.map_err(failed("copy", &from))?;
@@ -206,7 +246,8 @@ pub fn copy_registry_files<'a>(ctx: &Context, files: impl IntoIterator<Item = (&
             continue;
         }
         let (mirrors, checksum) = (vec![Mirror { url, headers: Vec::new() }], Some(Checksum::from_sha256(sha256)?));
-        let file = ctx.blocking(|| Repos::of(ctx).downloader.download(&Download { mirrors, checksum, ..Download::default() }))?;
+        let file = ctx
+            .blocking(|| Repos::of(ctx).downloader.download(&Download { mirrors, checksum, ..Download::default() }))?;
         cupel_base::fs::write_atomically(&copy, &[&fs::read(&file.path).map_err(failed("read", &file.path))?])?;
     }
     Ok(())

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::members::MemberOf;
 use super::module::{Kind, Tag, Usage, kind};
 use super::usages::{ExtensionId, Makers, Usages, User};
+use crate::Repos;
 use crate::definition::{Attributes, Call, Rule, Scope};
 use crate::fetch::confined::remove;
 use crate::fetch::http::redact_error;
@@ -21,7 +22,6 @@ use crate::rule::class::ExtensionClass;
 use crate::rule::folder::lock_exclusively;
 use crate::rule::session::{Handle, Session};
 use crate::rule::{context, library};
-use crate::Repos;
 
 /// The repositories that an extension declares, by its own names for them.
 #[derive(Debug, Serialize, Deserialize)]
@@ -40,7 +40,10 @@ impl State {
             bail!("`repo_mapping` may be given only in a WORKSPACE file");
         }
         match self.calls.borrow_mut().insert(name.clone(), Call { scope: Scope::Extension(self.id.clone()), ..call }) {
-            Some(first) => Err(error!("the extension declares `{name}` twice").note_at("it was first declared here", first.location)),
+            Some(first) => {
+                Err(error!("the extension declares `{name}` twice")
+                    .note_at("it was first declared here", first.location))
+            }
             None => Ok(()),
         }
     }
@@ -57,7 +60,8 @@ impl Key for Extension {
         let global = global.map_err(|error| error.at(used_at.clone()))?;
         let class = global.as_ref().and_then(Value::downcast::<ExtensionClass>);
         let class = class.ok_or_else(|| error!("`{file}` defines no module extension `{name}`").at(used_at))?;
-        let modules = Value::list(users.iter().map(|user| module_value(&self.0, class, user)).collect::<Result<Vec<_>>>()?);
+        let modules =
+            Value::list(users.iter().map(|user| module_value(&self.0, class, user)).collect::<Result<Vec<_>>>()?);
 
         let slot = ctx.output_base().join("extensions").join(format!("{:016x}", Fingerprint::of(&self.0).short()));
         let folder = slot.join(name.as_str());
@@ -67,11 +71,15 @@ impl Key for Extension {
         class.environ.iter().for_each(|name| drop(session.variable(name)));
         let root_has_non_dev_use = users.iter().any(|user| user.mapping.owner.is_main() && user.usage.has_non_dev_use);
         let isolated = self.0.isolation.is_some();
-        let context = Value::native(ModuleContext { session: session.clone(), modules, root_has_non_dev_use, isolated });
+        let context =
+            Value::native(ModuleContext { session: session.clone(), modules, root_has_non_dev_use, isolated });
         let state = State { id: self.0.clone(), calls: RefCell::default() };
-        let outcome = Evaluation::new(ctx).state(&state).libraries(library).call(&class.implementation, &[context], &[]);
+        let outcome =
+            Evaluation::new(ctx).state(&state).libraries(library).call(&class.implementation, &[context], &[]);
         session.finish();
-        outcome.map_err(|error| Repos::of(ctx).note_failure(redact_error(error).note(format!("while running the extension `{}`", self.0))))?;
+        outcome.map_err(|error| {
+            Repos::of(ctx).note_failure(redact_error(error).note(format!("while running the extension `{}`", self.0)))
+        })?;
         Ok(state.calls.into_inner())
     }
 
@@ -81,14 +89,18 @@ impl Key for Extension {
 }
 
 fn module_value(id: &ExtensionId, class: &ExtensionClass, user: &User) -> Result<Value> {
-    let mut tags: IndexMap<&str, Vec<Value>> = class.tag_classes.keys().map(|name| (name.as_str(), Vec::new())).collect();
+    let mut tags: IndexMap<&str, Vec<Value>> =
+        class.tag_classes.keys().map(|name| (name.as_str(), Vec::new())).collect();
     for Tag { class: name, attributes, dev_dependency, location } in &user.usage.tags {
         let schema = class.tag_classes.get(name.as_str()).ok_or_else(|| {
-            error!("the extension `{id}` has no tag `{name}`").at(location.clone()).suggest(name, class.tag_classes.keys())
+            error!("the extension `{id}` has no tag `{name}`")
+                .at(location.clone())
+                .suggest(name, class.tag_classes.keys())
         })?;
         let attributes = schema.apply(name, attributes, PackageId::new(user.mapping.owner, ""), &user.mapping);
         let attributes = attributes.map_err(|error| error.at(location.clone()))?;
-        let tag = TagValue { class: name.clone(), attributes, dev_dependency: *dev_dependency, location: location.clone() };
+        let tag =
+            TagValue { class: name.clone(), attributes, dev_dependency: *dev_dependency, location: location.clone() };
         tags[name.as_str()].push(Value::native(tag));
     }
     let fields = [
@@ -121,7 +133,8 @@ pub async fn maker(ctx: &Context, repo: RepoName) -> Result<(ExtensionId, Str)> 
         (Some(found), _) => Ok(found.clone()),
         (None, Some((id, name))) => {
             let users = ctx.get(Usages(id.clone())).await?;
-            let import = users.iter().flat_map(|user| user.usage.imports.values()).find(|import| import.name == name.as_str());
+            let import =
+                users.iter().flat_map(|user| user.usage.imports.values()).find(|import| import.name == name.as_str());
             let error = error!("the extension `{id}` declares no repository `{name}`");
             let declared = ctx.get(Extension(id.clone())).await?;
             Err(error.at(import.and_then(|import| import.location.clone())).suggest(name, declared.keys()))
@@ -132,7 +145,9 @@ pub async fn maker(ctx: &Context, repo: RepoName) -> Result<(ExtensionId, Str)> 
 
 /// The `use_repo_rule` call that makes `repo`. No other module has a say in it.
 async fn repo_rule_usage(ctx: &Context, repo: RepoName) -> Result<Option<(ExtensionId, Str, Usage)>> {
-    let Some((host, name)) = repo.as_str().rsplit_once(&format!("+{}+", super::module::REPO_RULES)) else { return Ok(None) };
+    let Some((host, name)) = repo.as_str().rsplit_once(&format!("+{}+", super::module::REPO_RULES)) else {
+        return Ok(None);
+    };
     if name.contains('+') || !matches!(kind(RepoName::new(host)), Kind::Main | Kind::Module(_)) {
         return Ok(None);
     }
@@ -162,7 +177,9 @@ async fn check_replacements(ctx: &Context, id: &ExtensionId, declared: &IndexMap
     let usages = mapping::extensions_of(&root)?.into_iter().zip(&root.module.usages).filter(|(used, _)| used == id);
     for (name, replacement) in usages.flat_map(|(_, usage)| &usage.replacements) {
         let error = match (replacement.must_exist, declared.contains_key(name.as_str())) {
-            (true, false) => error!("the extension `{id}` declares no repository `{name}` to override").help("use `inject_repo`"),
+            (true, false) => {
+                error!("the extension `{id}` declares no repository `{name}` to override").help("use `inject_repo`")
+            }
             (false, true) => error!("the extension `{id}` declares `{name}` itself").help("use `override_repo`"),
             _ => continue,
         };
@@ -228,8 +245,19 @@ impl Native for ModuleContext {
 
     fn method_names(&self) -> &'static [&'static str] {
         &[
-            "download", "download_and_extract", "execute", "extension_metadata", "extract", "file", "getenv",
-            "is_dev_dependency", "path", "read", "report_progress", "watch", "which",
+            "download",
+            "download_and_extract",
+            "execute",
+            "extension_metadata",
+            "extract",
+            "file",
+            "getenv",
+            "is_dev_dependency",
+            "path",
+            "read",
+            "report_progress",
+            "watch",
+            "which",
         ]
     }
 

@@ -19,7 +19,9 @@ use crate::definition::{Attributes, Source};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    Root { dev_dependencies: bool },
+    Root {
+        dev_dependencies: bool,
+    },
     /// Another module, read from its own folder.
     Folder,
     /// Another module, read from a registry.
@@ -47,7 +49,8 @@ static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
 
 pub fn evaluate(ctx: &Context, path: &str, text: &[u8], role: Role) -> Result<Module> {
     let folder = cupel_base::path::dirname(path).to_owned();
-    let state = State::new(Builder { role, module: Module::default(), names: BTreeMap::new(), folder, including: Vec::new() });
+    let state =
+        State::new(Builder { role, module: Module::default(), names: BTreeMap::new(), folder, including: Vec::new() });
     Evaluation::new(ctx).state(&state).run(parse(path, text, FileKind::Module)?, &GLOBALS)?;
     let Builder { module, names, .. } = state.into_inner();
     for replacement in module.usages.iter().flat_map(|usage| usage.replacements.values()) {
@@ -68,7 +71,9 @@ impl Builder {
     pub fn take_name(&mut self, name: &str, location: &Option<Location>) -> Result<()> {
         check_repo_name(name)?;
         match self.names.insert(name.to_owned(), location.clone()) {
-            Some(first) => Err(error!("the repository name `{name}` is already taken").note_at("it was first used here", first)),
+            Some(first) => {
+                Err(error!("the repository name `{name}` is already taken").note_at("it was first used here", first))
+            }
             None => Ok(()),
         }
     }
@@ -110,11 +115,13 @@ pub fn check_repo_name(name: &str) -> Result<()> {
     if is_plain && name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_') {
         return Ok(());
     }
-    Err(error!("`{name}` is not a valid repository name").help("start with a letter, and use only letters, digits, `_`, `-` and `.`"))
+    Err(error!("`{name}` is not a valid repository name")
+        .help("start with a letter, and use only letters, digits, `_`, `-` and `.`"))
 }
 
 fn check_module_name(name: &str) -> Result<()> {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"_-.".contains(&byte));
+    let is_plain =
+        name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"_-.".contains(&byte));
     if is_plain && name.starts_with(|first: char| first.is_ascii_lowercase()) && !name.ends_with(['_', '-', '.']) {
         return Ok(());
     }
@@ -136,7 +143,10 @@ fn level(arguments: &mut Arguments, name: &'static str, default: i32) -> Result<
 }
 
 /// Runs one directive on the module that is being evaluated.
-pub fn directive<T>(eval: &Evaluator, body: impl FnOnce(&mut Builder, Option<Location>) -> Result<T>) -> starlark::Result<T> {
+pub fn directive<T>(
+    eval: &Evaluator,
+    body: impl FnOnce(&mut Builder, Option<Location>) -> Result<T>,
+) -> starlark::Result<T> {
     let state = state::<State>(eval).ok_or_else(|| Error::new("this may be called only in `MODULE.bazel`")).raise()?;
     let mut builder = state.borrow_mut();
     let result = body(&mut builder, call_location(eval));
@@ -167,7 +177,8 @@ fn declare_module(builder: &mut Builder, arguments: &mut Arguments, location: Op
     module.repo_name = text(arguments, "repo_name")?;
     module.bazel_compatibility = texts(arguments, "bazel_compatibility")?;
     if let Some(wrong) = module.bazel_compatibility.iter().find(|condition| !condition.starts_with(['<', '>', '-'])) {
-        return Err(error!("`{wrong}` is not a condition on a version").help("write `>=`, `>`, `<=`, `<` or `-`, then the version"));
+        return Err(error!("`{wrong}` is not a condition on a version")
+            .help("write `>=`, `>`, `<=`, `<` or `-`, then the version"));
     }
     if !module.name.is_empty() {
         check_module_name(&module.name)?;
@@ -178,12 +189,18 @@ fn declare_module(builder: &mut Builder, arguments: &mut Arguments, location: Op
     }
 }
 
-fn add_dependency(builder: &mut Builder, arguments: &mut Arguments, location: Option<Location>, is_edge: bool) -> Result<()> {
+fn add_dependency(
+    builder: &mut Builder,
+    arguments: &mut Arguments,
+    location: Option<Location>,
+    is_edge: bool,
+) -> Result<()> {
     let name = arguments.required::<Str>("name")?.to_string();
     check_module_name(&name)?;
     let version = Version::parse(&text(arguments, "version")?)?;
     let max_compatibility_level = level(arguments, "max_compatibility_level", -1)?;
-    let repo_name = Some(text(arguments, "repo_name")?).filter(|given| !given.is_empty()).unwrap_or_else(|| name.clone());
+    let repo_name =
+        Some(text(arguments, "repo_name")?).filter(|given| !given.is_empty()).unwrap_or_else(|| name.clone());
     if builder.keeps(arguments.or_default("dev_dependency")?) {
         if is_edge {
             builder.take_name(&repo_name, &location)?;
@@ -202,14 +219,17 @@ fn include_file(ctx: &Context, state: &State, text: &str) -> Result<()> {
         }
         let label = Label::parse_canonical(text)?;
         if !text.starts_with("//") || label.repo() != RepoName::main() || !label.name().ends_with(".MODULE.bazel") {
-            return Err(error!("cannot include `{text}`").help("name a file of this module, as `//folder:name.MODULE.bazel`"));
+            return Err(
+                error!("cannot include `{text}`").help("name a file of this module, as `//folder:name.MODULE.bazel`")
+            );
         }
         if builder.including.contains(&label) {
             bail!("`{text}` includes itself");
         }
         (cupel_base::path::join(&builder.folder, &label.path()), label)
     };
-    let content = ctx.read_file(path.as_ref())?.ok_or_else(|| error!("cannot include `{text}`: `{path}` does not exist"))?;
+    let content =
+        ctx.read_file(path.as_ref())?.ok_or_else(|| error!("cannot include `{text}`: `{path}` does not exist"))?;
     state.borrow_mut().including.push(label);
     Evaluation::new(ctx).state(state).run(parse(&path, &content, FileKind::Module)?, &GLOBALS)?;
     state.borrow_mut().including.pop();
@@ -224,15 +244,23 @@ fn directives(builder: &mut GlobalsBuilder) {
 
     fn bazel_dep<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
         let is_edge = !raw.names_map()?.iter().any(|(name, value)| name.as_str() == "repo_name" && value.is_none());
-        simple("bazel_dep", raw, eval, |builder, arguments, location| add_dependency(builder, arguments, location, is_edge))
+        simple("bazel_dep", raw, eval, |builder, arguments, location| {
+            add_dependency(builder, arguments, location, is_edge)
+        })
     }
 
     fn include(label: &str, eval: &mut Evaluator) -> starlark::Result<NoneType> {
         directive(eval, |_, _| Ok(()))?;
-        state::<State>(eval).map_or(Ok(()), |state| include_file(context(eval), state, label)).map(|()| NoneType).raise()
+        state::<State>(eval)
+            .map_or(Ok(()), |state| include_file(context(eval), state, label))
+            .map(|()| NoneType)
+            .raise()
     }
 
-    fn register_toolchains<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn register_toolchains<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         simple("register_toolchains", raw, eval, |builder, arguments, location| {
             let registered = builder.registrations(arguments, location)?;
             builder.module.toolchains.extend(registered);
@@ -240,7 +268,10 @@ fn directives(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn register_execution_platforms<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn register_execution_platforms<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         simple("register_execution_platforms", raw, eval, |builder, arguments, location| {
             let registered = builder.registrations(arguments, location)?;
             builder.module.platforms.extend(registered);
@@ -248,7 +279,10 @@ fn directives(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn local_path_override<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn local_path_override<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         simple("local_path_override", raw, eval, |builder, arguments, location| {
             let name = arguments.required("module_name")?;
             let folder = cupel_base::path::join(&builder.folder, &arguments.required::<Str>("path")?);
@@ -256,7 +290,10 @@ fn directives(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn archive_override<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn archive_override<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         simple("archive_override", raw, eval, |builder, arguments, location| {
             let name = arguments.required("module_name")?;
             let mut attributes = Attributes::from(arguments.rest());
@@ -274,7 +311,10 @@ fn directives(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn single_version_override<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn single_version_override<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         simple("single_version_override", raw, eval, |builder, arguments, location| {
             let name = arguments.required("module_name")?;
             let pin = Pin {
@@ -289,10 +329,14 @@ fn directives(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn multiple_version_override<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn multiple_version_override<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         simple("multiple_version_override", raw, eval, |builder, arguments, _| {
             let name = arguments.required("module_name")?;
-            let versions = texts(arguments, "versions")?.iter().map(|text| Version::parse(text)).collect::<Result<Vec<_>>>()?;
+            let versions =
+                texts(arguments, "versions")?.iter().map(|text| Version::parse(text)).collect::<Result<Vec<_>>>()?;
             if versions.len() < 2 {
                 return Err(error!("`versions` must hold at least two").help("for one, use `single_version_override`"));
             }

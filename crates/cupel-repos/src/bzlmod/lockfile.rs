@@ -134,7 +134,10 @@ impl Lockfile {
                 }
             }
             if text != self.text {
-                fs::write_atomically(&std::fs::canonicalize(&self.path).unwrap_or(self.path.clone()), &[text.as_bytes()])?;
+                fs::write_atomically(
+                    &std::fs::canonicalize(&self.path).unwrap_or(self.path.clone()),
+                    &[text.as_bytes()],
+                )?;
             }
         }
         ctx.file_digest(&self.path)?;
@@ -153,6 +156,7 @@ fn section(text: &str, name: &str) -> Option<Range<usize>> {
 
 fn render(entries: &Entries, newline: &str) -> String {
     let quote = |text: &str| serde_json::Value::from(text).to_string();
-    let lines: Vec<_> = entries.iter().map(|(key, value)| format!("{newline}    {}: {}", quote(key), quote(value))).collect();
+    let lines: Vec<_> =
+        entries.iter().map(|(key, value)| format!("{newline}    {}: {}", quote(key), quote(value))).collect();
     format!("{{{}{newline}  }}", lines.join(","))
 }

@@ -138,7 +138,12 @@ impl Key for ExtensionsHearAll {
             }
             let names = resolved.module.dependencies.iter().map(|dependency| dependency.repo_name.as_deref());
             let dependencies = names.zip(&resolved.answers).filter_map(|(name, repo)| Some((name?.into(), *repo)));
-            let member = Member { repo, origin: Origin::Registry, module: resolved.module.clone(), dependencies: dependencies.collect() };
+            let member = Member {
+                repo,
+                origin: Origin::Registry,
+                module: resolved.module.clone(),
+                dependencies: dependencies.collect(),
+            };
             let is_overridden = is_local(repo).await?;
             for ExtensionId { file, .. } in mapping::extensions_of(&member)? {
                 if is_overridden || is_local(file.repo()).await? {
@@ -173,7 +178,9 @@ pub async fn overridden_module(ctx: &Context, name: &str, source: &Source) -> Re
             .help(format!("add that file, with the line `module(name = \"{name}\")`"))
     })?;
     if module.name != name && !module.name.is_empty() {
-        return Err(Error::new(format!("the override of `{name}` leads to the module `{}`", module.name)).at(source.location()));
+        return Err(
+            Error::new(format!("the override of `{name}` leads to the module `{}`", module.name)).at(source.location())
+        );
     }
     check_bazel_compatibility(ctx, &module)?;
     Ok(Module { name: name.to_owned(), ..module })

@@ -91,7 +91,10 @@ pub enum Override {
     /// From no registry.
     Source(Source),
     Single(Pin),
-    Multiple { versions: Vec<Version>, registry: String },
+    Multiple {
+        versions: Vec<Version>,
+        registry: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,7 +109,11 @@ pub struct Pin {
 
 /// The canonical name of a module of which the build has one version.
 pub fn canonical(module: &str) -> RepoName {
-    if module == "platforms" || builtin::ALWAYS.contains(&module) { RepoName::new(module) } else { RepoName::new(&format!("{module}+")) }
+    if module == "platforms" || builtin::ALWAYS.contains(&module) {
+        RepoName::new(module)
+    } else {
+        RepoName::new(&format!("{module}+"))
+    }
 }
 
 /// What a canonical name says about a repository.

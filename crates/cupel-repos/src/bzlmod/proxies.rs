@@ -66,12 +66,22 @@ impl<'v> StarlarkValue<'v> for ExtensionProxy {
 
 #[starlark_value(type = "tag")]
 impl<'v> StarlarkValue<'v> for TagProxy {
-    fn invoke(&self, _: Value<'v>, raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<Value<'v>> {
+    fn invoke(
+        &self,
+        _: Value<'v>,
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<Value<'v>> {
         let attributes = keywords(raw, eval)?;
         directive(eval, |builder, location| {
             if let Some(usage) = self.extension.usage {
                 let dev_dependency = self.extension.dev_dependency;
-                builder.module.usages[usage].tags.push(Tag { class: self.class.clone(), attributes, dev_dependency, location });
+                builder.module.usages[usage].tags.push(Tag {
+                    class: self.class.clone(),
+                    attributes,
+                    dev_dependency,
+                    location,
+                });
             }
             Ok(Value::new_none())
         })
@@ -80,7 +90,12 @@ impl<'v> StarlarkValue<'v> for TagProxy {
 
 #[starlark_value(type = "repo_rule_proxy")]
 impl<'v> StarlarkValue<'v> for RuleProxy {
-    fn invoke(&self, _: Value<'v>, raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<Value<'v>> {
+    fn invoke(
+        &self,
+        _: Value<'v>,
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<Value<'v>> {
         let mut attributes = keywords(raw, eval)?;
         directive(eval, |builder, location| {
             let name: Str = attributes.get("name").ok_or_else(|| error!("a repository needs a `name`"))?.to()?;
@@ -107,15 +122,25 @@ pub fn keywords<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, 
 
 fn usage_of(builder: &mut Builder, file: &str, name: &str, isolated: bool, location: &Option<Location>) -> usize {
     let usages = &mut builder.module.usages;
-    let known = usages.iter().position(|usage| usage.file == file && usage.name == name && !usage.isolated && !isolated);
+    let known =
+        usages.iter().position(|usage| usage.file == file && usage.name == name && !usage.isolated && !isolated);
     known.unwrap_or_else(|| {
-        usages.push(Usage { file: file.to_owned(), name: name.to_owned(), isolated, location: location.clone(), ..Usage::default() });
+        usages.push(Usage {
+            file: file.to_owned(),
+            name: name.to_owned(),
+            isolated,
+            location: location.clone(),
+            ..Usage::default()
+        });
         usages.len() - 1
     })
 }
 
 /// Names that stand for themselves, then those given as `key = "value"`.
-fn pairs<'a>(same: UnpackTuple<&'a str>, renamed: SmallMap<&'a str, &'a str>) -> impl Iterator<Item = (&'a str, &'a str)> {
+fn pairs<'a>(
+    same: UnpackTuple<&'a str>,
+    renamed: SmallMap<&'a str, &'a str>,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
     same.items.into_iter().map(|name| (name, name)).chain(renamed)
 }
 
@@ -147,10 +172,14 @@ pub fn directives(builder: &mut GlobalsBuilder) {
         eval: &mut Evaluator,
     ) -> starlark::Result<ExtensionProxy> {
         directive(eval, |builder, location| {
-            if extension_name.starts_with('_') || !extension_name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            if extension_name.starts_with('_')
+                || !extension_name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            {
                 bail!("`{extension_name}` cannot be the name of an extension");
             }
-            let usage = builder.keeps(dev_dependency).then(|| usage_of(builder, extension_bzl_file, extension_name, isolate, &location));
+            let usage = builder
+                .keeps(dev_dependency)
+                .then(|| usage_of(builder, extension_bzl_file, extension_name, isolate, &location));
             usage.into_iter().for_each(|usage| builder.module.usages[usage].has_non_dev_use |= !dev_dependency);
             Ok(ExtensionProxy { usage, dev_dependency })
         })
@@ -165,16 +194,23 @@ pub fn directives(builder: &mut GlobalsBuilder) {
         directive(eval, |builder, location| {
             let Some(usage) = extension.usage else { return Ok(NoneType) };
             for (own, name) in pairs(same, renamed) {
-                let name = name.replace("{name}", &builder.module.name).replace("{version}", builder.module.version.as_str());
+                let name =
+                    name.replace("{name}", &builder.module.name).replace("{version}", builder.module.version.as_str());
                 check_repo_name(&name)?;
                 builder.take_name(own, &location)?;
-                builder.module.usages[usage].imports.insert(own.to_owned(), Import { name, location: location.clone() });
+                builder.module.usages[usage]
+                    .imports
+                    .insert(own.to_owned(), Import { name, location: location.clone() });
             }
             Ok(NoneType)
         })
     }
 
-    fn use_repo_rule(repo_rule_bzl_file: &str, repo_rule_name: &str, eval: &mut Evaluator) -> starlark::Result<RuleProxy> {
+    fn use_repo_rule(
+        repo_rule_bzl_file: &str,
+        repo_rule_name: &str,
+        eval: &mut Evaluator,
+    ) -> starlark::Result<RuleProxy> {
         directive(eval, |_, _| Ok(RuleProxy(format!("{repo_rule_bzl_file}%{repo_rule_name}"))))
     }
 

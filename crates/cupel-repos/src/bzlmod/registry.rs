@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 
 use super::lockfile::{Lockfile, NOT_FOUND};
 use super::selection::ModuleKey;
-use crate::{Repos, vendor};
 use crate::definition::{Attributes, Source};
 use crate::fetch::checksum::Checksum;
 use crate::fetch::download::{Download, Downloader, Mirror, local_file, parse_url};
 use crate::fetch::http::redact;
+use crate::{Repos, vendor};
 
 const CENTRAL: &str = "https://bcr.bazel.build";
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -89,7 +89,13 @@ impl Registry {
     }
 
     /// Where the sources of `key` are. `module_file` is its `MODULE.bazel` in this registry.
-    pub fn source(&self, key: &ModuleKey, file: &SourceFile, settings: &Settings, module_file: &[u8]) -> Result<Source> {
+    pub fn source(
+        &self,
+        key: &ModuleKey,
+        file: &SourceFile,
+        settings: &Settings,
+        module_file: &[u8],
+    ) -> Result<Source> {
         let lacks = |field: &str| Error::new(format!("`{}` has no `{field}`", redact(&self.file(key, "source.json"))));
         let mut attributes = Attributes::default();
         attributes.set("strip_prefix", file.strip_prefix.as_str());
@@ -104,12 +110,21 @@ impl Registry {
             "archive" => {
                 let rest = file.url.split_once("://").map_or("", |(_, rest)| rest.trim_start_matches('/'));
                 let mirrored = settings.mirrors.iter().map(|mirror| path::join(mirror, rest));
-                attributes.set("urls", Value::list(mirrored.chain([file.url.clone()]).chain(file.mirror_urls.iter().cloned())));
+                attributes.set(
+                    "urls",
+                    Value::list(mirrored.chain([file.url.clone()]).chain(file.mirror_urls.iter().cloned())),
+                );
                 attributes.set("integrity", file.integrity.as_str());
                 attributes.set("type", file.archive_type.as_str());
                 let overlay = |name| Value::list([self.file(key, &format!("overlay/{name}"))]);
-                attributes.set("remote_file_urls", Value::dict(file.overlay.keys().map(|name| (name.clone(), overlay(name)))));
-                attributes.set("remote_file_integrity", Value::dict(file.overlay.iter().map(|(name, sum)| (name.clone(), sum.as_str()))));
+                attributes.set(
+                    "remote_file_urls",
+                    Value::dict(file.overlay.keys().map(|name| (name.clone(), overlay(name)))),
+                );
+                attributes.set(
+                    "remote_file_integrity",
+                    Value::dict(file.overlay.iter().map(|(name, sum)| (name.clone(), sum.as_str()))),
+                );
                 Ok(Source::archive(attributes, None))
             }
             "git_repository" => {
@@ -143,7 +158,9 @@ impl std::fmt::Display for Registry {
 pub fn parse_json<T: DeserializeOwned + Default>(url: &str, bytes: Option<&[u8]>) -> Result<T> {
     match bytes.filter(|bytes| !bytes.trim_ascii().is_empty()) {
         None => Ok(T::default()),
-        Some(bytes) => serde_json::from_slice(bytes).map_err(|why| Error::new(format!("`{}` is malformed: {why}", redact(url)))),
+        Some(bytes) => {
+            serde_json::from_slice(bytes).map_err(|why| Error::new(format!("`{}` is malformed: {why}", redact(url))))
+        }
     }
 }
 
@@ -162,9 +179,12 @@ pub fn read_all(ctx: &Context, lock: &mut Lockfile, urls: &[String]) -> Vec<Resu
         }
         ctx.blocking(|| {
             std::thread::scope(|scope| {
-                let readers: Vec<_> = batch.iter().map(|url| scope.spawn(|| read(ctx, downloader, lock, url))).collect();
+                let readers: Vec<_> =
+                    batch.iter().map(|url| scope.spawn(|| read(ctx, downloader, lock, url))).collect();
                 let results = readers.into_iter().map(|reader| reader.join());
-                files.extend(results.map(|result| result.unwrap_or_else(|_| Err(Error::internal("a download stopped")))));
+                files.extend(
+                    results.map(|result| result.unwrap_or_else(|_| Err(Error::internal("a download stopped")))),
+                );
             })
         });
     }
@@ -172,7 +192,10 @@ pub fn read_all(ctx: &Context, lock: &mut Lockfile, urls: &[String]) -> Vec<Resu
         if let Ok(file) = file
             && is_locked(url)
         {
-            lock.record(&redact(url), &file.as_ref().map_or(NOT_FOUND.to_owned(), |bytes| Checksum::sha256_of(bytes).hex()));
+            lock.record(
+                &redact(url),
+                &file.as_ref().map_or(NOT_FOUND.to_owned(), |bytes| Checksum::sha256_of(bytes).hex()),
+            );
         }
     }
     files
@@ -208,7 +231,9 @@ fn read(ctx: &Context, downloader: &Downloader, lock: &Lockfile, address: &str) 
                 download.checksum = None;
                 downloader.find(&download)
             })?;
-            found.map(|file| std::fs::read(&file.path).map_err(|error| Error::io("read", &file.path, error))).transpose()?
+            found
+                .map(|file| std::fs::read(&file.path).map_err(|error| Error::io("read", &file.path, error)))
+                .transpose()?
         }
     };
     let actual = file.as_ref().map_or("no such file".to_owned(), |bytes| Checksum::sha256_of(bytes).hex());

@@ -120,10 +120,16 @@ impl Resolver<'_> {
                 _ if name == self.root.name => ModuleKey::default(),
                 _ if builtin::ALWAYS.contains(&name.as_str()) => ModuleKey { name, version: Version::default() },
                 Some(Override::Source(_)) => ModuleKey { name, version: Version::default() },
-                Some(Override::Single(pin)) if !pin.version.is_empty() => ModuleKey { name, version: pin.version.clone() },
+                Some(Override::Single(pin)) if !pin.version.is_empty() => {
+                    ModuleKey { name, version: pin.version.clone() }
+                }
                 _ => ModuleKey { name, version: dependency.version.clone() },
             };
-            Request { key, max_compatibility_level: dependency.max_compatibility_level, is_edge: dependency.repo_name.is_some() }
+            Request {
+                key,
+                max_compatibility_level: dependency.max_compatibility_level,
+                is_edge: dependency.repo_name.is_some(),
+            }
         });
         requests.collect()
     }
@@ -144,7 +150,9 @@ impl Resolver<'_> {
 
     fn registries(&self, name: &str) -> Result<Vec<Registry>> {
         match self.root.overrides.get(name) {
-            Some(Override::Single(Pin { registry, .. }) | Override::Multiple { registry, .. }) if !registry.is_empty() => {
+            Some(Override::Single(Pin { registry, .. }) | Override::Multiple { registry, .. })
+                if !registry.is_empty() =>
+            {
                 Ok(vec![Registry::new(self.ctx, registry)?])
             }
             _ => Registry::configured(self.ctx),
@@ -218,13 +226,17 @@ impl Resolver<'_> {
         for registry in &registries {
             let url = registry.metadata_file(&key.name);
             let file = read_all(self.ctx, &mut Lockfile::open(self.ctx)?, std::slice::from_ref(&url)).pop();
-            let metadata: Metadata = parse_json(&url, file.and_then(Result::ok).flatten().as_deref()).unwrap_or_default();
+            let metadata: Metadata =
+                parse_json(&url, file.and_then(Result::ok).flatten().as_deref()).unwrap_or_default();
             error = error.note(match &metadata.versions[metadata.versions.len().saturating_sub(8)..] {
                 [] => format!("`{registry}` has no module of that name"),
                 versions => format!("the latest versions in `{registry}` are {}", versions.join(", ")),
             });
         }
-        Ok(error.help(format!("name another registry with `--registry`, or a folder with `--override_module={}=FOLDER`", key.name)))
+        Ok(error.help(format!(
+            "name another registry with `--registry`, or a folder with `--override_module={}=FOLDER`",
+            key.name
+        )))
     }
 
     async fn published(&self, key: &ModuleKey, registry: Registry, text: Vec<u8>) -> Result<Found> {
@@ -233,10 +245,13 @@ impl Resolver<'_> {
             let own = [("".into(), RepoName::main()), (self.root.repo_name.as_str().into(), RepoName::main())];
             let mapping = RepoMapping { owner: RepoName::main(), entries: own.into(), strict: true };
             for name in &pin.patches {
-                let label = Label::parse(name, PackageId::root(), &mapping).map_err(|error| error.at(pin.location.clone()))?;
+                let label =
+                    Label::parse(name, PackageId::root(), &mapping).map_err(|error| error.at(pin.location.clone()))?;
                 if label.repo().is_main() {
                     let patch = self.ctx.read_file(&self.ctx.workspace().join(label.path()))?;
-                    let patch = patch.ok_or_else(|| Error::new(format!("the patch `{label}` does not exist")).at(pin.location.clone()))?;
+                    let patch = patch.ok_or_else(|| {
+                        Error::new(format!("the patch `{label}` does not exist")).at(pin.location.clone())
+                    })?;
                     patched = patch::apply_to_content(&patch, name, pin.patch_strip as usize, "MODULE.bazel", patched)?;
                 }
             }
@@ -253,12 +268,18 @@ impl Resolver<'_> {
         let mode = self.ctx.setting("check_direct_dependencies").pop();
         for (dependency, answer) in self.root.dependencies.iter().zip(answers) {
             let name = &dependency.name;
-            if answer.version.is_empty() || answer.version == dependency.version || self.root.overrides.contains_key(name) {
+            if answer.version.is_empty()
+                || answer.version == dependency.version
+                || self.root.overrides.contains_key(name)
+            {
                 continue;
             }
-            let error = Error::new(format!("the root module asks for `{name}@{}`, but the build has `{answer}`", dependency.version))
-                .at(dependency.location.clone())
-                .help(format!("write `version = \"{}\"`", answer.version));
+            let error = Error::new(format!(
+                "the root module asks for `{name}@{}`, but the build has `{answer}`",
+                dependency.version
+            ))
+            .at(dependency.location.clone())
+            .help(format!("write `version = \"{}\"`", answer.version));
             match mode.as_deref() {
                 Some("off") => {}
                 Some("error") => return Err(error),
@@ -274,7 +295,8 @@ impl Resolver<'_> {
         for &key in selected {
             let Some((registry, _)) = &self.found[key].published else { continue };
             // What is locked stays as it was, even if it has been yanked since.
-            let locked = self.lock.mode != Mode::Refresh && self.lock.hash(&redact(&registry.file(key, "source.json"))).is_some();
+            let locked = self.lock.mode != Mode::Refresh
+                && self.lock.hash(&redact(&registry.file(key, "source.json"))).is_some();
             if let Some(reason) = self.lock.yanked(&key.to_string()).filter(|_| locked) {
                 yanked.push((key, reason.to_owned()));
             } else if !locked {
@@ -284,14 +306,25 @@ impl Resolver<'_> {
         }
         for ((key, url), file) in asked.into_iter().zip(&urls).zip(read_all(self.ctx, &mut self.lock, &urls)) {
             match file.and_then(|file| parse_json::<Metadata>(url, file.as_deref())) {
-                Ok(mut metadata) => yanked.extend(metadata.yanked_versions.remove(key.version.as_str()).map(|why| (key, why))),
-                Err(error) => self.ctx.report(Event::Warning(error.context(format!("cannot tell whether `{key}` is yanked")))),
+                Ok(mut metadata) => {
+                    yanked.extend(metadata.yanked_versions.remove(key.version.as_str()).map(|why| (key, why)))
+                }
+                Err(error) => {
+                    self.ctx.report(Event::Warning(error.context(format!("cannot tell whether `{key}` is yanked"))))
+                }
             }
         }
         let mut errors = Vec::new();
         for (key, reason) in yanked {
-            let given = self.ctx.setting("allow_yanked_versions").into_iter().chain(self.ctx.repo_env("BZLMOD_ALLOW_YANKED_VERSIONS"));
-            if given.into_iter().any(|list| list.split(',').any(|allowed| allowed == "all" || allowed == key.to_string())) {
+            let given = self
+                .ctx
+                .setting("allow_yanked_versions")
+                .into_iter()
+                .chain(self.ctx.repo_env("BZLMOD_ALLOW_YANKED_VERSIONS"));
+            if given
+                .into_iter()
+                .any(|list| list.split(',').any(|allowed| allowed == "all" || allowed == key.to_string()))
+            {
                 self.lock.record_yanked(&key.to_string(), &reason);
             } else {
                 errors.push(
@@ -304,8 +337,11 @@ impl Resolver<'_> {
     }
 
     fn sources(&mut self, selected: &[&ModuleKey]) -> Result<BTreeMap<ModuleKey, Source>> {
-        let published: Vec<_> = selected.iter().filter_map(|&key| Some((key, self.found[key].published.as_ref()?))).collect();
-        let urls = published.iter().flat_map(|(key, (registry, _))| [registry.settings_file(), registry.file(key, "source.json")]);
+        let published: Vec<_> =
+            selected.iter().filter_map(|&key| Some((key, self.found[key].published.as_ref()?))).collect();
+        let urls = published
+            .iter()
+            .flat_map(|(key, (registry, _))| [registry.settings_file(), registry.file(key, "source.json")]);
         let urls: Vec<_> = urls.collect::<BTreeSet<_>>().into_iter().collect();
         let files = read_all(self.ctx, &mut self.lock, &urls);
         join_errors(files.iter().filter_map(|file| file.as_ref().err().cloned()).collect())?;
@@ -314,7 +350,8 @@ impl Resolver<'_> {
         for (key, (registry, text)) in published {
             let (settings, url) = (registry.settings_file(), registry.file(key, "source.json"));
             let settings: Settings = parse_json(&settings, files[&settings].as_deref())?;
-            let file = files[&url].as_deref().ok_or_else(|| Error::new(format!("`{}` does not exist", redact(&url))))?;
+            let file =
+                files[&url].as_deref().ok_or_else(|| Error::new(format!("`{}` does not exist", redact(&url))))?;
             let mut source = registry.source(key, &parse_json::<SourceFile>(&url, Some(file))?, &settings, text)?;
             if let Some(Override::Single(pin)) = self.root.overrides.get(&key.name) {
                 source.add_patches(pin)?;
@@ -341,8 +378,9 @@ pub fn check_bazel_compatibility(ctx: &Context, module: &Module) -> Result<()> {
         if holds {
             continue;
         }
-        let error = Error::new(format!("the module `{}` needs Bazel {condition}, and Cupel stands for {ours}", module.name))
-            .help("pass `--check_bazel_compatibility=warning` to try all the same");
+        let error =
+            Error::new(format!("the module `{}` needs Bazel {condition}, and Cupel stands for {ours}", module.name))
+                .help("pass `--check_bazel_compatibility=warning` to try all the same");
         match ctx.setting("check_bazel_compatibility").last().map(|mode| mode.as_str()) {
             Some("off") => {}
             Some("warning") => ctx.report(Event::Warning(error)),

@@ -62,7 +62,10 @@ struct Selection<'a> {
 
 /// Selects among `candidates`, which hold the root and everything that any of them requests.
 /// `allowed` has the versions of each `multiple_version_override`.
-pub fn select(candidates: &BTreeMap<ModuleKey, Candidate>, allowed: &BTreeMap<String, Vec<Version>>) -> Result<Selected> {
+pub fn select(
+    candidates: &BTreeMap<ModuleKey, Candidate>,
+    allowed: &BTreeMap<String, Vec<Version>>,
+) -> Result<Selected> {
     let selection = Selection::new(candidates, allowed)?;
     let mut choices: IndexMap<(&ModuleKey, i32), Vec<&ModuleKey>> = IndexMap::new();
     for request in candidates.values().flat_map(|candidate| &candidate.requests) {
@@ -87,14 +90,19 @@ pub fn select(candidates: &BTreeMap<ModuleKey, Candidate>, allowed: &BTreeMap<St
 }
 
 impl<'a> Selection<'a> {
-    fn new(candidates: &'a BTreeMap<ModuleKey, Candidate>, allowed: &'a BTreeMap<String, Vec<Version>>) -> Result<Self> {
+    fn new(
+        candidates: &'a BTreeMap<ModuleKey, Candidate>,
+        allowed: &'a BTreeMap<String, Vec<Version>>,
+    ) -> Result<Self> {
         let mut ceilings: BTreeMap<(&str, i32), BTreeSet<&Version>> = BTreeMap::new();
         for (name, versions) in allowed {
             for version in versions {
                 let key = ModuleKey { name: name.clone(), version: version.clone() };
                 let candidate = candidates.get(&key).ok_or_else(|| {
-                    Error::new(format!("`multiple_version_override` allows `{key}`, but no module asks for that version"))
-                        .help("list only versions that are in the dependency graph")
+                    Error::new(format!(
+                        "`multiple_version_override` allows `{key}`, but no module asks for that version"
+                    ))
+                    .help("list only versions that are in the dependency graph")
                 })?;
                 ceilings.entry((name, candidate.compatibility_level)).or_default().insert(version);
             }
@@ -140,7 +148,8 @@ impl<'a> Selection<'a> {
                 let found = answer(request).unwrap_or_else(|| request.key.clone());
                 if !request.is_edge {
                     floors.push((found.clone(), key.clone()));
-                } else if answers.iter().zip(&candidate.requests).any(|(other, asked)| asked.is_edge && *other == found) {
+                } else if answers.iter().zip(&candidate.requests).any(|(other, asked)| asked.is_edge && *other == found)
+                {
                     return Err(Error::new(format!("`{key}` depends on `{found}` twice"))
                         .help("remove one `bazel_dep`, or keep both versions with `multiple_version_override`"));
                 } else {
@@ -158,7 +167,12 @@ impl<'a> Selection<'a> {
         Ok(selected)
     }
 
-    fn admit(&self, key: &ModuleKey, user: &ModuleKey, first_user: &mut BTreeMap<String, (ModuleKey, ModuleKey)>) -> Result<()> {
+    fn admit(
+        &self,
+        key: &ModuleKey,
+        user: &ModuleKey,
+        first_user: &mut BTreeMap<String, (ModuleKey, ModuleKey)>,
+    ) -> Result<()> {
         let level = |key| self.groups.get(key).map_or(0, |group| group.1);
         if let Some(versions) = self.allowed.get(&key.name) {
             if self.groups.get(key).is_some_and(|group| group.2.is_empty()) {
@@ -201,7 +215,11 @@ mod tests {
             let requests = words[2..].iter().map(|word| {
                 let (dep, most) = word.split_once('<').unwrap_or((word, "-1"));
                 let max_compatibility_level = most.parse().unwrap();
-                Request { key: key(dep.trim_start_matches('?')), max_compatibility_level, is_edge: !dep.starts_with('?') }
+                Request {
+                    key: key(dep.trim_start_matches('?')),
+                    max_compatibility_level,
+                    is_edge: !dep.starts_with('?'),
+                }
             });
             (key(words[0]), Candidate { compatibility_level: words[1].parse().unwrap(), requests: requests.collect() })
         });

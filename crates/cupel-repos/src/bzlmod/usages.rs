@@ -46,7 +46,9 @@ impl std::fmt::Display for ExtensionId {
 async fn needs_whole_graph(ctx: &Context, repo: RepoName) -> Result<bool> {
     let root = ctx.get(RootModule).await?;
     let is_local = match kind(repo) {
-        Kind::Module(name) | Kind::Generated(name) if !name.is_empty() => local_origin(ctx, &root, name).await?.is_some(),
+        Kind::Module(name) | Kind::Generated(name) if !name.is_empty() => {
+            local_origin(ctx, &root, name).await?.is_some()
+        }
         _ => true,
     };
     Ok(!is_local || ctx.get(StoredChoices).await?.whole_graph)
@@ -79,8 +81,11 @@ impl Key for Makers {
         let (mut imported, mut others) = (Vec::new(), Vec::new());
         for member in members(ctx, needs_whole_graph(ctx, self.0).await?).await? {
             for (id, usage) in mapping::extensions_of(&member)?.into_iter().zip(&member.module.usages) {
-                let Some(name) = self.0.as_str().strip_prefix(&id.prefix()).filter(|name| !name.contains('+')) else { continue };
-                let list = if usage.imports.values().any(|import| import.name == name) { &mut imported } else { &mut others };
+                let Some(name) = self.0.as_str().strip_prefix(&id.prefix()).filter(|name| !name.contains('+')) else {
+                    continue;
+                };
+                let list =
+                    if usage.imports.values().any(|import| import.name == name) { &mut imported } else { &mut others };
                 list.push((id, Str::from(name)));
             }
         }
@@ -99,7 +104,8 @@ impl Key for Usages {
         let mut users: Vec<User> = Vec::new();
         for member in members(ctx, needs_whole_graph(ctx, self.0.file.repo()).await?).await? {
             let ids = mapping::extensions_of(&member)?;
-            let mut usages = ids.iter().zip(&member.module.usages).filter(|(id, _)| **id == self.0).map(|(_, usage)| usage);
+            let mut usages =
+                ids.iter().zip(&member.module.usages).filter(|(id, _)| **id == self.0).map(|(_, usage)| usage);
             let Some(mut usage) = usages.next().cloned() else { continue };
             // One module may spell the extension's file in several ways.
             for more in usages.cloned() {
@@ -125,9 +131,11 @@ impl Key for Usages {
     /// An extension does not run again because a line has moved, or for a name that no tag uses.
     fn fingerprint(users: &Vec<User>) -> Option<Fingerprint> {
         let parts = users.iter().map(|user| {
-            let tags: Vec<_> = user.usage.tags.iter().map(|tag| (&tag.class, &tag.attributes, tag.dev_dependency)).collect();
+            let tags: Vec<_> =
+                user.usage.tags.iter().map(|tag| (&tag.class, &tag.attributes, tag.dev_dependency)).collect();
             let texts: Vec<_> = user.usage.tags.iter().flat_map(|tag| tag.attributes.texts()).collect();
-            let named = |name: &str| texts.iter().any(|text| text.strip_prefix('@').is_some_and(|rest| rest.starts_with(name)));
+            let named =
+                |name: &str| texts.iter().any(|text| text.strip_prefix('@').is_some_and(|rest| rest.starts_with(name)));
             let names: Vec<_> = user.mapping.entries.iter().filter(|(name, _)| named(name)).collect();
             (&user.name, &user.version, user.mapping.owner, user.usage.has_non_dev_use, tags, names)
         });

@@ -60,12 +60,12 @@ fn identifiers(part: &str) -> impl Iterator<Item = Identifier<'_>> {
 impl Ord for Version {
     fn cmp(&self, other: &Version) -> Ordering {
         let (ours, theirs) = (split(&self.0), split(&other.0));
-        (self.is_empty().cmp(&other.is_empty()))
-            .then_with(|| identifiers(ours.0).cmp(identifiers(theirs.0)))
-            .then_with(|| match (ours.1, theirs.1) {
+        (self.is_empty().cmp(&other.is_empty())).then_with(|| identifiers(ours.0).cmp(identifiers(theirs.0))).then_with(
+            || match (ours.1, theirs.1) {
                 (Some(ours), Some(theirs)) => identifiers(ours).cmp(identifiers(theirs)),
                 (ours, theirs) => ours.is_none().cmp(&theirs.is_none()),
-            })
+            },
+        )
     }
 }
 
@@ -87,8 +87,20 @@ mod tests {
 
     #[test]
     fn versions_sort_as_in_bazel() {
-        let ascending =
-            ["1.0-2", "1.0-10", "1.0-pre", "1.0-pre.1", "1.0", "1.0.0", "1.0.bcr.1", "1.2", "1.10", "2024-07-02", "a", ""];
+        let ascending = [
+            "1.0-2",
+            "1.0-10",
+            "1.0-pre",
+            "1.0-pre.1",
+            "1.0",
+            "1.0.0",
+            "1.0.bcr.1",
+            "1.2",
+            "1.10",
+            "2024-07-02",
+            "a",
+            "",
+        ];
         for pair in ascending.windows(2) {
             assert!(Version::parse(pair[0]).unwrap() < Version::parse(pair[1]).unwrap(), "{pair:?}");
         }

@@ -30,7 +30,9 @@ impl<'a> Tree<'a> {
         let shown = if goals.is_empty() { all.map(|(repo, _)| *repo).collect() } else { goals.clone() };
         let parents = starts.iter().map(|&start| (start, None)).collect();
         let mut tree = Tree { resolution, starts, goals, shown, parents, leaves: BTreeSet::new(), verbose: false };
-        while let Some(&user) = resolution.modules.keys().find(|repo| !tree.shown.contains(repo) && !tree.children(**repo).is_empty()) {
+        while let Some(&user) =
+            resolution.modules.keys().find(|repo| !tree.shown.contains(repo) && !tree.children(**repo).is_empty())
+        {
             tree.shown.insert(user);
         }
         let mut queue: VecDeque<_> = tree.starts.iter().map(|&start| (start, 0)).collect();
@@ -56,7 +58,8 @@ impl<'a> Tree<'a> {
     fn children(&self, repo: RepoName) -> Vec<(RepoName, &'a Dependency)> {
         let module = self.module(repo);
         let edges = module.answers.iter().copied().zip(&module.module.dependencies);
-        let mut edges: Vec<_> = edges.filter(|(child, dependency)| dependency.repo_name.is_some() && self.shown.contains(child)).collect();
+        let mut edges: Vec<_> =
+            edges.filter(|(child, dependency)| dependency.repo_name.is_some() && self.shown.contains(child)).collect();
         edges.sort_by_key(|(child, _)| &self.module(*child).key);
         edges
     }
@@ -76,7 +79,11 @@ impl<'a> Tree<'a> {
     fn title(&self, repo: RepoName) -> String {
         let Resolved { key, module, .. } = self.module(repo);
         let goal = if self.goals.contains(&repo) { " #" } else { "" };
-        if key.is_root() { format!("<root> ({}@{}){goal}", module.name, module.version) } else { format!("{key}{goal}") }
+        if key.is_root() {
+            format!("<root> ({}@{}){goal}", module.name, module.version)
+        } else {
+            format!("{key}{goal}")
+        }
     }
 
     /// Why a dependency has another version than it asked for.
@@ -85,7 +92,9 @@ impl<'a> Tree<'a> {
         if !self.verbose || asked.version == key.version || key.is_root() {
             return None;
         }
-        let asks = |user: &&Resolved| user.module.dependencies.iter().any(|other| other.name == key.name && other.version == key.version);
+        let asks = |user: &&Resolved| {
+            user.module.dependencies.iter().any(|other| other.name == key.name && other.version == key.version)
+        };
         let users: Vec<_> = self.resolution.modules.values().filter(asks).map(|user| user.key.to_string()).collect();
         let cause = match self.module(RepoName::main()).module.overrides.contains_key(&key.name) {
             true => "an override".to_owned(),
@@ -107,13 +116,19 @@ impl<'a> Tree<'a> {
     fn write_children(&self, repo: RepoName, indent: &str, out: &mut String) {
         let children = self.visible_children(repo);
         for (index, &(child, asked)) in children.iter().enumerate() {
-            let (branch, below) = if index + 1 == children.len() { ("└───", "    ") } else { ("├───", "│   ") };
+            let (branch, below) =
+                if index + 1 == children.len() { ("└───", "    ") } else { ("├───", "│   ") };
             let mark = match self.is_expanded(child, repo) {
                 true => "",
                 false if self.is_cycle(child, repo) => " (cycle)",
                 false => " (*)",
             };
-            let _ = writeln!(out, "{indent}{branch}{}{mark}{}", self.title(child), self.reason(child, asked).unwrap_or_default());
+            let _ = writeln!(
+                out,
+                "{indent}{branch}{}{mark}{}",
+                self.title(child),
+                self.reason(child, asked).unwrap_or_default()
+            );
             if mark.is_empty() {
                 self.write_children(child, &format!("{indent}{below}"), out);
             }
@@ -140,9 +155,13 @@ impl<'a> Tree<'a> {
             node["unexpanded"] = true.into();
             return node;
         }
-        let (cycles, dependencies) = self.visible_children(repo).into_iter().partition(|(child, _)| self.is_cycle(*child, repo));
+        let (cycles, dependencies) =
+            self.visible_children(repo).into_iter().partition(|(child, _)| self.is_cycle(*child, repo));
         let list = |children: Vec<(RepoName, &Dependency)>| {
-            children.into_iter().map(|(child, asked)| self.json_of(child, asked.repo_name.as_ref(), self.is_expanded(child, repo))).collect()
+            children
+                .into_iter()
+                .map(|(child, asked)| self.json_of(child, asked.repo_name.as_ref(), self.is_expanded(child, repo)))
+                .collect()
         };
         (node["dependencies"], node["cycles"]) = (list(dependencies), list(cycles));
         node

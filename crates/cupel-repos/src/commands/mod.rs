@@ -13,7 +13,8 @@ use crate::mapping::Mapping;
 
 /// The repository that `@apparent` or `@@canonical` names, as seen from `base`.
 async fn named_repo(ctx: &Context, text: &str, base: RepoName) -> Result<RepoName> {
-    let malformed = || Error::usage(format!("`{text}` does not name a repository")).help("write `@NAME` or `@@CANONICAL_NAME`");
+    let malformed =
+        || Error::usage(format!("`{text}` does not name a repository")).help("write `@NAME` or `@@CANONICAL_NAME`");
     let name = text.strip_prefix('@').filter(|name| !name.contains(['/', ':'])).ok_or_else(malformed)?;
     match name.strip_prefix('@') {
         Some(canonical) => Ok(RepoName::new(canonical)),

@@ -44,7 +44,9 @@ async fn find(ctx: &Context, text: &str, base: RepoName) -> Result<Vec<RepoName>
     let found = modules.iter().filter(|(_, resolved)| resolved.module.name == text || resolved.key.to_string() == text);
     let found: Vec<_> = found.map(|(repo, _)| *repo).collect();
     if found.is_empty() {
-        let known = modules.values().map(|resolved| if text.contains('@') { resolved.key.to_string() } else { resolved.key.name.clone() });
+        let known = modules
+            .values()
+            .map(|resolved| if text.contains('@') { resolved.key.to_string() } else { resolved.key.name.clone() });
         return Err(Error::usage(format!("the module `{text}` is not in the graph")).suggest(text, known));
     }
     Ok(found)
@@ -55,13 +57,22 @@ impl Key for ModQuery {
 
     async fn compute(&self, ctx: &Context) -> Result<String> {
         let known = || format!("the subcommands are {}", SUBCOMMANDS.map(|name| format!("`{name}`")).join(", "));
-        let (subcommand, arguments) = self.words.split_first().ok_or_else(|| Error::usage("`cupel mod` needs a subcommand").help(known()))?;
+        let (subcommand, arguments) =
+            self.words.split_first().ok_or_else(|| Error::usage("`cupel mod` needs a subcommand").help(known()))?;
         match (subcommand.as_str(), arguments) {
-            ("graph", [word, ..]) => return Err(Error::usage(format!("`cupel mod graph` takes no arguments, but got `{word}`"))),
-            ("explain" | "show_repo", []) => return Err(Error::usage(format!("`cupel mod {subcommand}` needs a module or a repository"))),
+            ("graph", [word, ..]) => {
+                return Err(Error::usage(format!("`cupel mod graph` takes no arguments, but got `{word}`")));
+            }
+            ("explain" | "show_repo", []) => {
+                return Err(Error::usage(format!("`cupel mod {subcommand}` needs a module or a repository")));
+            }
             (name, _) if SUBCOMMANDS.contains(&name) => {}
-            (name, _) if BAZELS_OTHERS.contains(&name) => return Err(Error::usage(format!("Cupel does not support `mod {name}`")).help(known())),
-            (name, _) => return Err(Error::usage(format!("there is no `mod {name}`")).suggest(name, SUBCOMMANDS).help(known())),
+            (name, _) if BAZELS_OTHERS.contains(&name) => {
+                return Err(Error::usage(format!("Cupel does not support `mod {name}`")).help(known()));
+            }
+            (name, _) => {
+                return Err(Error::usage(format!("there is no `mod {name}`")).suggest(name, SUBCOMMANDS).help(known()));
+            }
         }
         let base = find(ctx, &self.base_module, RepoName::main()).await?[0];
         let mut repos = Vec::new();
@@ -70,16 +81,28 @@ impl Key for ModQuery {
         }
         if subcommand == "show_repo" {
             let sources = ctx.try_get_all(repos.iter().copied().map(SourceOf)).await?;
-            return Ok(repos.iter().zip(sources).map(|(repo, source)| show_repo(*repo, &source)).collect::<Vec<_>>().join("\n"));
+            return Ok(repos
+                .iter()
+                .zip(sources)
+                .map(|(repo, source)| show_repo(*repo, &source))
+                .collect::<Vec<_>>()
+                .join("\n"));
         }
         let resolution = resolution(ctx).await?;
         if let Some(other) = repos.iter().find(|repo| !resolution.modules.contains_key(*repo)) {
-            return Err(Error::usage(format!("`{other}` is not a module")).help("`cupel mod show_repo` shows any repository"));
+            return Err(
+                Error::usage(format!("`{other}` is not a module")).help("`cupel mod show_repo` shows any repository")
+            );
         }
         let mut tree = match subcommand.as_str() {
             "deps" if !repos.is_empty() => Tree::new(&resolution, repos, BTreeSet::new(), self.depth.unwrap_or(1)),
             "deps" => Tree::new(&resolution, vec![RepoName::main()], BTreeSet::new(), self.depth.unwrap_or(1)),
-            _ => Tree::new(&resolution, vec![RepoName::main()], repos.into_iter().collect(), self.depth.unwrap_or(usize::MAX)),
+            _ => Tree::new(
+                &resolution,
+                vec![RepoName::main()],
+                repos.into_iter().collect(),
+                self.depth.unwrap_or(usize::MAX),
+            ),
         };
         tree.verbose = self.verbose || subcommand == "explain";
         Ok(match self.output.as_str() {
@@ -100,7 +123,9 @@ fn show_repo(repo: RepoName, source: &Source) -> String {
         let _ = writeln!(out, "# declared at {location}");
     }
     let (rule, attributes) = match source {
-        Source::Folder(folder, _) => ("local_repository", vec![("path", Value::from(folder.to_string_lossy().as_ref()))]),
+        Source::Folder(folder, _) => {
+            ("local_repository", vec![("path", Value::from(folder.to_string_lossy().as_ref()))])
+        }
         Source::Call(call) => {
             let file = match &call.rule {
                 Rule::Named(file, _) => *file,

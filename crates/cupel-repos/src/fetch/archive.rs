@@ -97,7 +97,8 @@ pub fn extract(file: &Path, name: &str, format: Format, to: &Extraction<'_>) -> 
     if unpacker.others.len() > others.len() {
         others.push("...".to_owned());
     }
-    let help = if others.is_empty() { "the archive is empty".to_owned() } else { format!("it has {}", others.join(", ")) };
+    let help =
+        if others.is_empty() { "the archive is empty".to_owned() } else { format!("it has {}", others.join(", ")) };
     Err(Error::new(format!("the prefix `{}` is not in the archive `{name}`", to.strip_prefix)).help(help))
 }
 
@@ -116,7 +117,11 @@ impl Unpacker<'_> {
         let renamed = entry.to_str().and_then(|entry| self.to.renames.get(entry));
         let path = relative(renamed.map_or(entry, Path::new));
         if path.components().next() == Some(Component::ParentDir) {
-            return Err(Error::new(format!("the entry `{}` of `{}` leads outside the repository", entry.display(), self.name)));
+            return Err(Error::new(format!(
+                "the entry `{}` of `{}` leads outside the repository",
+                entry.display(),
+                self.name
+            )));
         }
         let Ok(rest) = path.strip_prefix(&self.prefix) else {
             let shared = path.components().zip(self.prefix.components()).take_while(|(a, b)| a == b).count();

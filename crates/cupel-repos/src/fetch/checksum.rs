@@ -50,7 +50,8 @@ impl Checksum {
 
     pub fn from_sha256(text: &str) -> Result<Checksum> {
         let bytes = hex::decode(text).ok().filter(|bytes| bytes.len() == 32).ok_or_else(|| {
-            Error::new(format!("`{text}` is not a SHA-256 checksum")).help("write the 64 digits that `sha256sum` prints")
+            Error::new(format!("`{text}` is not a SHA-256 checksum"))
+                .help("write the 64 digits that `sha256sum` prints")
         })?;
         Ok(Checksum { algorithm: Algorithm::Sha256, bytes, as_integrity: false })
     }

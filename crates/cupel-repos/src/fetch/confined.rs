@@ -50,7 +50,9 @@ fn make_writable(root: &Path) {
     while let Some(folder) = pending.pop() {
         let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o755));
         let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-        pending.extend(entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()));
+        pending.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
     }
 }
 
@@ -76,7 +78,8 @@ impl Confined {
             path.push(folder);
             match fs::symlink_metadata(&path) {
                 Ok(metadata) if metadata.is_symlink() => {
-                    path = fs::canonicalize(&path).ok().filter(|real| real.starts_with(&self.root)).ok_or_else(outside)?;
+                    path =
+                        fs::canonicalize(&path).ok().filter(|real| real.starts_with(&self.root)).ok_or_else(outside)?;
                 }
                 Ok(_) => {}
                 Err(_) => fs::create_dir(&path).map_err(failed("create", &path))?,

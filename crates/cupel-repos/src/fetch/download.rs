@@ -95,8 +95,9 @@ impl Downloader {
             Some(flag) if download.checksum.is_none() => {
                 Err(no_mirror_works(download, failures).help(format!("run the command once without `{flag}`")))
             }
-            Some(flag) => Err(no_mirror_works(download, failures)
-                .help(format!("run the command once without `{flag}`, or put the file in a folder named by `--distdir`"))),
+            Some(flag) => Err(no_mirror_works(download, failures).help(format!(
+                "run the command once without `{flag}`, or put the file in a folder named by `--distdir`"
+            ))),
         }
     }
 
@@ -109,9 +110,10 @@ impl Downloader {
         let checksum = download.checksum.as_ref()?;
         let entry = self.entry(checksum);
         let cached = id_file(&entry, download).is_none_or(|id| id.exists()).then(|| entry.join("file"));
-        let given = self.distdirs.iter().flat_map(|folder| {
-            download.mirrors.iter().map(|mirror| folder.join(path::basename(mirror.url.path())))
-        });
+        let given = self
+            .distdirs
+            .iter()
+            .flat_map(|folder| download.mirrors.iter().map(|mirror| folder.join(path::basename(mirror.url.path()))));
         cached.into_iter().chain(given).find_map(|path| {
             if checksum.mismatch(File::open(&path).ok()?).ok()?.is_some() {
                 return None;
@@ -136,7 +138,9 @@ impl Downloader {
             return io::copy(&mut File::open(source).map_err(lasting)?, file).map(drop).map_err(lasting);
         }
         let (id, shown) = (Event::next_id(), redact(mirror.url.as_str()));
-        let say = |detail: &str| self.reporter.report(Event::Started { id, description: format!("Downloading {shown}{detail}") });
+        let say = |detail: &str| {
+            self.reporter.report(Event::Started { id, description: format!("Downloading {shown}{detail}") })
+        };
         say("");
         let mut last = Instant::now();
         let mut progress = |done: u64, total: Option<u64>| {
@@ -192,7 +196,8 @@ fn id_file(entry: &Path, download: &Download) -> Option<PathBuf> {
 }
 
 fn no_mirror_works(download: &Download, failures: Vec<(&Mirror, String)>) -> Error {
-    let lines: Vec<_> = failures.iter().map(|(mirror, why)| format!("`{}`: {why}", redact(mirror.url.as_str()))).collect();
+    let lines: Vec<_> =
+        failures.iter().map(|(mirror, why)| format!("`{}`: {why}", redact(mirror.url.as_str()))).collect();
     match &lines[..] {
         [only] => Error::new(format!("cannot download {only}")),
         _ => {

@@ -45,7 +45,8 @@ pub fn redact(url: &str) -> String {
 
 /// `text` with every URL in it redacted.
 pub fn redact_text(text: &str) -> String {
-    static URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\b[a-z][a-z0-9+]*://[^\s"'`]+"#).expect("the pattern is valid"));
+    static URL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\b[a-z][a-z0-9+]*://[^\s"'`]+"#).expect("the pattern is valid"));
     URL.replace_all(text, |found: &Captures<'_>| redact(&found[0])).into_owned()
 }
 
@@ -89,7 +90,8 @@ impl Client {
 
     /// The machine's roots, which hold a company's own; else Mozilla's.
     fn roots(&self) -> RootCerts {
-        let bundle = self.variable("SSL_CERT_FILE").into_iter().chain(SYSTEM_ROOTS).find_map(|path| std::fs::read(path).ok());
+        let bundle =
+            self.variable("SSL_CERT_FILE").into_iter().chain(SYSTEM_ROOTS).find_map(|path| std::fs::read(path).ok());
         let certificates: Vec<_> = ureq::tls::parse_pem(bundle.as_deref().unwrap_or_default())
             .filter_map(|item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None })
             .collect();
@@ -120,7 +122,9 @@ impl Client {
         let file = self.variable("NETRC").map(PathBuf::from).or_else(home)?;
         let logins = netrc::parse(&std::fs::read_to_string(file).ok()?);
         match logins.get(url.host_str()?).or(logins.get("").filter(|_| use_default))? {
-            Login { login: Some(login), password } => Some(basic_authorization(login, password.as_deref().unwrap_or_default())),
+            Login { login: Some(login), password } => {
+                Some(basic_authorization(login, password.as_deref().unwrap_or_default()))
+            }
             Login { login: None, .. } => None,
         }
     }
@@ -136,7 +140,8 @@ impl Client {
     ) -> Result<(), Failure> {
         let mut url = first.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let upgraded = url.host() == first.host() && url.scheme() == "https" && url.port().or(first.port()).is_none();
+            let upgraded =
+                url.host() == first.host() && url.scheme() == "https" && url.port().or(first.port()).is_none();
             let trusted = url.origin() == first.origin() || upgraded;
             let mut address = url.clone();
             let _ = (address.set_username(""), address.set_password(None), address.set_fragment(None));
@@ -146,7 +151,8 @@ impl Client {
                 request = request.header(name, value);
             }
             if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
-                && let Some(login) = self.login(if trusted && url.username().is_empty() { first } else { &url }, trusted)
+                && let Some(login) =
+                    self.login(if trusted && url.username().is_empty() { first } else { &url }, trusted)
             {
                 request = request.header("Authorization", login);
             }
@@ -158,7 +164,9 @@ impl Client {
                     let location = response.headers().get("location").and_then(|value| value.to_str().ok());
                     url = (location.and_then(|location| url.join(location).ok()))
                         .filter(|next| matches!(next.scheme(), "http" | "https"))
-                        .ok_or_else(|| Failure::Lasting("it redirects to something that is no HTTP address".to_owned()))?;
+                        .ok_or_else(|| {
+                            Failure::Lasting("it redirects to something that is no HTTP address".to_owned())
+                        })?;
                 }
                 404 | 410 => return Err(Failure::NotFound),
                 408 | 429 | 500 | 502..=504 => return Err(Failure::Passing(format!("the server answers {status}"))),
@@ -173,13 +181,16 @@ fn classify(error: ureq::Error) -> Failure {
     match error {
         ureq::Error::Timeout(_) => Failure::Passing("the server does not answer in time".to_owned()),
         ureq::Error::Io(error) => match error.kind() {
-            ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted | ErrorKind::UnexpectedEof | ErrorKind::TimedOut => {
-                Failure::Passing(error.to_string())
-            }
+            ErrorKind::ConnectionReset
+            | ErrorKind::ConnectionAborted
+            | ErrorKind::UnexpectedEof
+            | ErrorKind::TimedOut => Failure::Passing(error.to_string()),
             _ => Failure::Lasting(error.to_string()),
         },
         // These would quote the address or a header.
-        ureq::Error::BadUri(_) | ureq::Error::Http(_) => Failure::Lasting("the address or a header is malformed".to_owned()),
+        ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
+            Failure::Lasting("the address or a header is malformed".to_owned())
+        }
         error => Failure::Lasting(error.to_string()),
     }
 }
@@ -191,7 +202,8 @@ fn copy(body: ureq::Body, out: &mut dyn Write, progress: &mut dyn FnMut(u64, Opt
     let mut done = 0;
     loop {
         let read = reader.read(&mut buffer);
-        let length = read.map_err(|error| Failure::Passing(format!("the transfer broke off after {done} bytes: {error}")))?;
+        let length =
+            read.map_err(|error| Failure::Passing(format!("the transfer broke off after {done} bytes: {error}")))?;
         if length == 0 {
             return Ok(());
         }

@@ -18,7 +18,10 @@ pub fn parse(text: &str) -> BTreeMap<String, Login> {
         } else if line.starts_with("macdef ") {
             in_macro = true;
         } else if !line.starts_with('#') {
-            words.extend(line.split_whitespace().map(|word| word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word)));
+            words.extend(
+                line.split_whitespace()
+                    .map(|word| word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word)),
+            );
         }
     }
     let mut entries: Vec<(String, Login)> = Vec::new();
@@ -42,7 +45,8 @@ mod tests {
 
     #[test]
     fn entries_span_lines_and_skip_macros() {
-        let logins = parse("# c\nmachine a login u\n password p\nmacdef m\nmachine x\n\nmachine a login v\ndefault login d");
+        let logins =
+            parse("# c\nmachine a login u\n password p\nmacdef m\nmachine x\n\nmachine a login v\ndefault login d");
         assert_eq!(logins.keys().collect::<Vec<_>>(), ["", "a"]);
         assert!(logins["a"] == Login { login: Some("u".into()), password: Some("p".into()) });
     }

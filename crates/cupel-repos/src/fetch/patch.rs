@@ -42,7 +42,8 @@ struct Hunk<'a> {
 pub fn apply(patch: &[u8], name: &str, strip: usize, repository: &Confined) -> Result<()> {
     let diffs = parse(patch, name)?;
     if diffs.is_empty() && !patch.trim_ascii().is_empty() {
-        return Err(Error::new(format!("the patch `{name}` holds no unified diff")).help("make it with `diff -u` or `git diff`"));
+        return Err(Error::new(format!("the patch `{name}` holds no unified diff"))
+            .help("make it with `diff -u` or `git diff`"));
     }
     diffs.iter().try_for_each(|diff| apply_to_file(diff, name, strip, repository))
 }
@@ -65,7 +66,12 @@ fn stripped(file: &str, strip: usize) -> Option<PathBuf> {
 fn misfit(name: &str, file: &Path, diff: &FileDiff<'_>, index: usize) -> Error {
     let hunk = &diff.hunks[index];
     Error::new(format!("the patch `{name}` does not apply to `{}`", file.display()))
-        .note(format!("hunk {} (`{}`, line {} of the patch) matches nowhere in the file", index + 1, hunk.header, hunk.line))
+        .note(format!(
+            "hunk {} (`{}`, line {} of the patch) matches nowhere in the file",
+            index + 1,
+            hunk.header,
+            hunk.line
+        ))
         .help("make the patch again from the version that is fetched")
 }
 
@@ -78,7 +84,8 @@ fn apply_to_file(diff: &FileDiff<'_>, name: &str, strip: usize, repository: &Con
             existing = Some((relative, path));
         }
     }
-    let creates = diff.old.is_none() || diff.hunks.first().is_some_and(|hunk| hunk.lines.iter().all(|line| line.0 == b'+'));
+    let creates =
+        diff.old.is_none() || diff.hunks.first().is_some_and(|hunk| hunk.lines.iter().all(|line| line.0 == b'+'));
     let target = match &existing {
         Some((relative, _)) if !diff.moves && !diff.copies => Some(*relative),
         Some(_) => new.as_ref(),
@@ -86,8 +93,9 @@ fn apply_to_file(diff: &FileDiff<'_>, name: &str, strip: usize, repository: &Con
     };
     let Some(target) = target else {
         let file = old.as_deref().or(diff.old.as_ref().or(diff.new.as_ref()).map(Path::new)).unwrap_or(Path::new(""));
-        return Err(Error::new(format!("the patch `{name}` changes `{}`, which does not exist", file.display()))
-            .help(format!("{strip} leading folders are dropped from its names; a patch made by Git needs `patch_strip = 1`")));
+        return Err(Error::new(format!("the patch `{name}` changes `{}`, which does not exist", file.display())).help(
+            format!("{strip} leading folders are dropped from its names; a patch made by Git needs `patch_strip = 1`"),
+        ));
     };
     let (before, mode) = match &existing {
         Some((_, path)) => (
@@ -148,7 +156,12 @@ type Lines<'h, 'a> = &'h [(u8, &'a [u8], bool)];
 
 /// The nearest place at or after `from` where the hunk fits, how much leading context had to be
 /// dropped for that, and the lines that remain.
-fn locate<'h, 'a>(lines: &[&[u8]], from: usize, drift: isize, hunk: &'h Hunk<'a>) -> Option<(usize, usize, Lines<'h, 'a>)> {
+fn locate<'h, 'a>(
+    lines: &[&[u8]],
+    from: usize,
+    drift: isize,
+    hunk: &'h Hunk<'a>,
+) -> Option<(usize, usize, Lines<'h, 'a>)> {
     let leading = hunk.lines.iter().take_while(|line| line.0 == b' ').count();
     let trailing = hunk.lines[leading..].iter().rev().take_while(|line| line.0 == b' ').count();
     (0..=FUZZ).find_map(|fuzz| {
@@ -185,11 +198,18 @@ fn parse<'a>(patch: &'a [u8], name: &str) -> Result<Vec<FileDiff<'a>>> {
         } else if let (Some(old), Some(new)) = (line.strip_prefix("--- "), following.strip_prefix("+++ ")) {
             next += 1;
             let git = diffs.pop_if(|diff| !diff.has_names && diff.hunks.is_empty() && describes(diff, old, new));
-            diffs.push(FileDiff { old: file_name(old), new: file_name(new), has_names: true, ..git.unwrap_or_default() });
+            diffs.push(FileDiff {
+                old: file_name(old),
+                new: file_name(new),
+                has_names: true,
+                ..git.unwrap_or_default()
+            });
         } else if line.starts_with("@@ -") {
-            let malformed = |why: &str| Error::new(format!("the hunk `{line}` at line {next} of the patch `{name}` {why}"));
+            let malformed =
+                |why: &str| Error::new(format!("the hunk `{line}` at line {next} of the patch `{name}` {why}"));
             let diff = diffs.last_mut().ok_or_else(|| malformed("has no `---` and `+++` lines before it"))?;
-            let (hunk, used) = parse_hunk(&line, next, &lines[next..]).ok_or_else(|| malformed("does not have the lines that it counts"))?;
+            let (hunk, used) = parse_hunk(&line, next, &lines[next..])
+                .ok_or_else(|| malformed("does not have the lines that it counts"))?;
             diff.hunks.push(hunk);
             next += used;
         } else if line == "GIT binary patch" {
@@ -208,7 +228,9 @@ fn parse<'a>(patch: &'a [u8], name: &str) -> Result<Vec<FileDiff<'a>>> {
             }
         }
     }
-    diffs.retain(|diff| !diff.hunks.is_empty() || diff.moves || diff.copies || diff.mode.is_some() || diff.new.is_none());
+    diffs.retain(|diff| {
+        !diff.hunks.is_empty() || diff.moves || diff.copies || diff.mode.is_some() || diff.new.is_none()
+    });
     Ok(diffs)
 }
 

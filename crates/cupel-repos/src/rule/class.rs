@@ -58,7 +58,8 @@ impl Native for ExtensionClass {
 impl Schema {
     fn new(given: IndexMap<Str, Value>) -> Result<Schema> {
         let attributes = given.into_iter().map(|(name, value)| {
-            let attribute = attribute_of(&value).ok_or_else(|| value.expected("an `attr`").context(format!("in the attribute `{name}`")))?;
+            let attribute = attribute_of(&value)
+                .ok_or_else(|| value.expected("an `attr`").context(format!("in the attribute `{name}`")))?;
             if !matches!(attribute.default, AttrDefault::Value(_)) {
                 bail!("the default of `{name}` must be a plain value");
             }
@@ -68,7 +69,13 @@ impl Schema {
     }
 
     /// Checks `given`, makes labels of its strings, and fills in the defaults. `owner` is for messages.
-    pub fn apply(&self, owner: &str, given: &Attributes, package: PackageId, mapping: &RepoMapping) -> Result<Attributes> {
+    pub fn apply(
+        &self,
+        owner: &str,
+        given: &Attributes,
+        package: PackageId,
+        mapping: &RepoMapping,
+    ) -> Result<Attributes> {
         let public = || self.0.iter().filter(|attribute| !attribute.is_private()).map(|attribute| &attribute.name);
         if let Some((name, _)) = given.iter().find(|(name, _)| !public().any(|known| known == name)) {
             return Err(error!("`{owner}` has no attribute `{name}`").suggest(name, public()));
@@ -78,11 +85,16 @@ impl Schema {
             let value = match (given.get(name).filter(|value| !value.is_none()), &attribute.default) {
                 (Some(value), _) => convert(attribute, value, package, mapping)
                     .map_err(|error| error.context(format!("in the attribute `{name}` of `{owner}`")))?,
-                (None, AttrDefault::Value(default)) if !attribute.mandatory => return Ok((name.clone(), default.clone())),
+                (None, AttrDefault::Value(default)) if !attribute.mandatory => {
+                    return Ok((name.clone(), default.clone()));
+                }
                 (None, _) => bail!("`{owner}` needs the attribute `{name}`"),
             };
             if !attribute.values.is_empty() && !attribute.values.contains(&value) {
-                bail!("the attribute `{name}` of `{owner}` is {value}, but must be one of {}", Value::list(attribute.values.clone()));
+                bail!(
+                    "the attribute `{name}` of `{owner}` is {value}, but must be one of {}",
+                    Value::list(attribute.values.clone())
+                );
             }
             Ok((name.clone(), value))
         });
@@ -122,7 +134,12 @@ impl<'v> StarlarkValue<'v> for RuleValue {
         Ok(())
     }
 
-    fn invoke(&self, _: HeapValue<'v>, raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<HeapValue<'v>> {
+    fn invoke(
+        &self,
+        _: HeapValue<'v>,
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<HeapValue<'v>> {
         declare(Rule::Defined(self.class()), keywords(raw, eval)?, eval).map(|()| HeapValue::new_none()).raise()
     }
 }
@@ -177,15 +194,30 @@ fn tag_schema(mut arguments: Arguments) -> Result<Value> {
 
 #[starlark_module]
 pub fn globals(builder: &mut GlobalsBuilder) {
-    fn repository_rule<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<RuleValue> {
-        Ok(RuleValue { class: arguments("repository_rule", raw, eval).and_then(rule_class).raise()?, name: OnceLock::new() })
+    fn repository_rule<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<RuleValue> {
+        Ok(RuleValue {
+            class: arguments("repository_rule", raw, eval).and_then(rule_class).raise()?,
+            name: OnceLock::new(),
+        })
     }
 
-    fn module_extension<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<HeapValue<'v>> {
-        Ok(cupel_starlark::to_heap(&arguments("module_extension", raw, eval).and_then(extension_class).raise()?, eval.heap()))
+    fn module_extension<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<HeapValue<'v>> {
+        Ok(cupel_starlark::to_heap(
+            &arguments("module_extension", raw, eval).and_then(extension_class).raise()?,
+            eval.heap(),
+        ))
     }
 
-    fn tag_class<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<HeapValue<'v>> {
+    fn tag_class<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<HeapValue<'v>> {
         Ok(cupel_starlark::to_heap(&arguments("tag_class", raw, eval).and_then(tag_schema).raise()?, eval.heap()))
     }
 }

@@ -58,7 +58,8 @@ pub struct RepositoryContext {
 impl RepositoryContext {
     pub fn value(session: &Handle, repo: RepoName, instance: &Instance) -> Value {
         let name = if matches!(kind(repo), Kind::Generated(_)) { repo.as_str().into() } else { instance.name.clone() };
-        let attr = Struct::new(None, instance.attributes.iter().cloned().chain([("name".into(), name.clone().into())])).into();
+        let attr =
+            Struct::new(None, instance.attributes.iter().cloned().chain([("name".into(), name.clone().into())])).into();
         Value::native(RepositoryContext { session: session.clone(), name, original_name: instance.name.clone(), attr })
     }
 }
@@ -86,8 +87,23 @@ impl Native for RepositoryContext {
 
     fn method_names(&self) -> &'static [&'static str] {
         &[
-            "delete", "download", "download_and_extract", "execute", "extract", "file", "getenv", "patch", "path", "read",
-            "rename", "report_progress", "symlink", "template", "watch", "watch_tree", "which",
+            "delete",
+            "download",
+            "download_and_extract",
+            "execute",
+            "extract",
+            "file",
+            "getenv",
+            "patch",
+            "path",
+            "read",
+            "rename",
+            "report_progress",
+            "symlink",
+            "template",
+            "watch",
+            "watch_tree",
+            "which",
         ]
     }
 

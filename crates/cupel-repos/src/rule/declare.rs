@@ -13,7 +13,8 @@ use crate::definition::{Attributes, Call, Rule};
 use crate::workspace;
 
 pub fn declare(rule: Rule, attributes: Attributes, eval: &Evaluator) -> Result<()> {
-    let name: Str = attributes.get("name").ok_or_else(|| error!("`{}` needs the attribute `name`", rule.name()))?.to()?;
+    let name: Str =
+        attributes.get("name").ok_or_else(|| error!("`{}` needs the attribute `name`", rule.name()))?.to()?;
     check_repo_name(&name)?;
     if let Rule::Defined(class) = &rule {
         // What the labels mean is known only later, but a mistake is best shown at the call.
@@ -35,12 +36,18 @@ pub fn declare(rule: Rule, attributes: Attributes, eval: &Evaluator) -> Result<(
 fn describe(call: &Call) -> Value {
     let schema: &[Attribute] = if let Rule::Defined(class) = &call.rule { &class.schema.0 } else { &[] };
     let defaults = schema.iter().filter_map(|attribute| match &attribute.default {
-        AttrDefault::Value(value) if !value.is_none() && !attribute.is_private() => Some((attribute.name.clone(), value.clone())),
+        AttrDefault::Value(value) if !value.is_none() && !attribute.is_private() => {
+            Some((attribute.name.clone(), value.clone()))
+        }
         _ => None,
     });
     let given = call.attributes.iter().cloned().chain([("kind".into(), call.rule.name().clone().into())]);
     let entries: indexmap::IndexMap<Str, Value> = defaults.chain(given).collect();
-    Value::dict(entries.into_iter().map(|(name, value)| (name, if let Value::List(items) = value { Value::Tuple(items) } else { value })))
+    Value::dict(
+        entries
+            .into_iter()
+            .map(|(name, value)| (name, if let Value::List(items) = value { Value::Tuple(items) } else { value })),
+    )
 }
 
 /// The repositories that the running WORKSPACE file or extension has declared, if one is running.
@@ -48,7 +55,11 @@ pub fn existing_rules(eval: &mut Evaluator) -> Option<Result<Value>> {
     if let Some(file) = state::<workspace::State>(eval) {
         let file = file.borrow();
         let binds = file.binds.iter().map(|(name, actual)| {
-            let fields: [(&str, Value); 3] = [("name", name.clone().into()), ("kind", "bind".into()), ("actual", actual.map(|label| label.to_string()).into())];
+            let fields: [(&str, Value); 3] = [
+                ("name", name.clone().into()),
+                ("kind", "bind".into()),
+                ("actual", actual.map(|label| label.to_string()).into()),
+            ];
             (name.clone(), Value::dict(fields))
         });
         let repos = file.repos.iter().map(|(name, declared)| (name.clone(), describe(&declared.call)));

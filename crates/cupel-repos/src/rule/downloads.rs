@@ -66,7 +66,11 @@ impl Request {
     fn run(&self, session: &Session) -> Result<Option<Downloaded>> {
         let downloader = &Repos::of(&session.ctx).downloader;
         if self.download.checksum.is_none() {
-            self.download.mirrors.iter().filter_map(|mirror| local_file(&mirror.url)).try_for_each(|file| session.watch(&file))?;
+            self.download
+                .mirrors
+                .iter()
+                .filter_map(|mirror| local_file(&mirror.url))
+                .try_for_each(|file| session.watch(&file))?;
         }
         match session.ctx.blocking(|| downloader.download(&self.download)) {
             Err(error) if self.allow_fail => {
@@ -82,9 +86,12 @@ impl Request {
     }
 
     fn result(&self, file: Option<Downloaded>) -> Value {
-        let Some(Downloaded { sha256, .. }) = file else { return Struct::new(None, [("success", false.into())]).into() };
+        let Some(Downloaded { sha256, .. }) = file else {
+            return Struct::new(None, [("success", false.into())]).into();
+        };
         let integrity = self.download.checksum.as_ref().unwrap_or(&sha256).integrity();
-        Struct::new(None, [("integrity", integrity.into()), ("sha256", sha256.hex().into()), ("success", true.into())]).into()
+        Struct::new(None, [("integrity", integrity.into()), ("sha256", sha256.hex().into()), ("success", true.into())])
+            .into()
     }
 
     fn file_names(&self) -> impl Iterator<Item = &str> {
@@ -121,7 +128,9 @@ pub fn download(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     let outcome = request.run(session).and_then(|file| {
         if let Some(Downloaded { path, .. }) = &file {
             let mut copy = folder.create(&output, mode(executable))?;
-            std::fs::File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut copy)).map_err(failed("write", &output))?;
+            std::fs::File::open(path)
+                .and_then(|mut file| std::io::copy(&mut file, &mut copy))
+                .map_err(failed("write", &output))?;
         }
         Ok(request.result(file))
     });
@@ -144,7 +153,8 @@ pub fn download_and_extract(session: &Session, arguments: &mut Arguments) -> Res
     let prefix = arguments.or_default("strip_prefix")?;
     let request = Request::new(&urls, &sha256, arguments)?;
     let (renames, prefix) = (renames(arguments)?, strip_prefix(prefix, arguments)?);
-    let name = request.file_names().find(|name| Format::of(name).is_ok()).or(request.file_names().next()).unwrap_or_default();
+    let name =
+        request.file_names().find(|name| Format::of(name).is_ok()).or(request.file_names().next()).unwrap_or_default();
     let format = Format::of(if kind.is_empty() { name } else { &kind })?;
     let file = request.run(session)?;
     if let Some(Downloaded { path, .. }) = &file {

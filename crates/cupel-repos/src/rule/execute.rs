@@ -41,7 +41,9 @@ pub fn execute(session: &Session, arguments: &mut Arguments) -> Result<Value> {
         true => Some(normalize(&folder.join(name))),
         false => which(session, name, environment.get("PATH").and_then(Option::as_deref))?,
     };
-    let Some(program) = program else { return Ok(outcome(1, b"", format!("cannot run `{name}`: it is not on PATH\n").as_bytes())) };
+    let Some(program) = program else {
+        return Ok(outcome(1, b"", format!("cannot run `{name}`: it is not on PATH\n").as_bytes()));
+    };
     session.watch(&program)?;
 
     let repos = Repos::of(&session.ctx);
@@ -79,12 +81,20 @@ fn run(mut command: Command, limit: Duration) -> io::Result<(i64, Vec<u8>, Vec<u
     watcher.args(["-c", "read _; kill -KILL 0"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     let mut watcher = watcher.process_group(0).spawn()?;
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.process_group(watcher.id() as i32).stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command
+        .process_group(watcher.id() as i32)
+        .stdin(Stdio::null())
+        .stdout(stdout.try_clone()?)
+        .stderr(stderr.try_clone()?);
     let mut child = match command.spawn() {
         Ok(child) => child,
         Err(cause) => {
             watcher.wait()?;
-            return Ok((1, Vec::new(), format!("cannot run `{}`: {cause}\n", command.get_program().display()).into_bytes()));
+            return Ok((
+                1,
+                Vec::new(),
+                format!("cannot run `{}`: {cause}\n", command.get_program().display()).into_bytes(),
+            ));
         }
     };
     let start = Instant::now();

@@ -37,7 +37,9 @@ pub fn read(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     let path = session.locate(&arguments.required("path")?)?;
     let content = session.read(&path, wants_watch(arguments, "watch")?)?;
     // Like source files, what is not UTF-8 is taken as Latin-1.
-    let chunks = content.utf8_chunks().flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| byte.into())));
+    let chunks = content
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| byte.into())));
     Ok(chunks.collect::<String>().into())
 }
 
@@ -53,7 +55,8 @@ pub fn template(session: &Session, arguments: &mut Arguments) -> Result<Value> {
 }
 
 fn replace(content: &[u8], from: &str, to: &str) -> Vec<u8> {
-    let pieces = content.utf8_chunks().map(|chunk| [chunk.valid().replace(from, to).as_bytes(), chunk.invalid()].concat());
+    let pieces =
+        content.utf8_chunks().map(|chunk| [chunk.valid().replace(from, to).as_bytes(), chunk.invalid()].concat());
     pieces.flatten().collect()
 }
 
@@ -91,10 +94,14 @@ pub fn rename(session: &Session, arguments: &mut Arguments) -> Result<Value> {
 
 pub fn patch(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     let file: Value = arguments.required("patch_file")?;
-    let strip = usize::try_from(arguments.or_default::<i64>("strip")?).map_err(|_| error!("`strip` may not be negative"))?;
+    let strip =
+        usize::try_from(arguments.or_default::<i64>("strip")?).map_err(|_| error!("`strip` may not be negative"))?;
     let path = session.locate(&file)?;
     let content = session.read(&path, wants_watch(arguments, "watch_patch")?)?;
-    let name = file.as_label().map_or_else(|| path.strip_prefix(&session.root).unwrap_or(&path).display().to_string(), |label| label.to_string());
+    let name = file.as_label().map_or_else(
+        || path.strip_prefix(&session.root).unwrap_or(&path).display().to_string(),
+        |label| label.to_string(),
+    );
     patches::apply(&content, &name, strip, session.output(&"".into())?.0).map(|()| Value::None)
 }
 

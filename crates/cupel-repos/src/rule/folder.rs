@@ -43,7 +43,10 @@ impl Fetched {
             true => (PathBuf::from(ctx.setting(SHARED).concat()), instance.content_key(ctx).await?),
             false => {
                 let rule = (instance.class.implementation.file, &instance.class.name);
-                (ctx.output_base().join("repos"), Fingerprint::of(&(rule, &instance.attributes, ctx.setting("repo_env"))))
+                (
+                    ctx.output_base().join("repos"),
+                    Fingerprint::of(&(rule, &instance.attributes, ctx.setting("repo_env"))),
+                )
             }
         };
         let slot = parent.join(format!("{:016x}", Fingerprint::of(&(repo, key)).short()));
@@ -93,11 +96,13 @@ impl Key for Fetched {
             drop(ctx.blocking(|| hold(&self.root)));
         }
         if !is_reusable() {
-            let outcome = self.fetch(ctx, &instance, &is_reusable).map_err(redact_error).map_err(|error| match &error.location {
-                Some(_) => error.note_at(format!("`{}` is declared here", self.repo), instance.location.clone()),
-                None => error.at(instance.location.clone()),
-            });
-            variables = outcome.map_err(|error| repos.note_failure(error.context(format!("cannot fetch `{}`", self.repo))))?;
+            let outcome =
+                self.fetch(ctx, &instance, &is_reusable).map_err(redact_error).map_err(|error| match &error.location {
+                    Some(_) => error.note_at(format!("`{}` is declared here", self.repo), instance.location.clone()),
+                    None => error.at(instance.location.clone()),
+                });
+            variables =
+                outcome.map_err(|error| repos.note_failure(error.context(format!("cannot fetch `{}`", self.repo))))?;
         }
         ctx.file_digest(&marker)?;
         ctx.file_kind(&self.root)?;
@@ -114,7 +119,8 @@ impl Fetched {
         let (repos, marker) = (Repos::of(ctx), self.root.with_file_name(MARKER));
         if !repos.may_fetch && !instance.class.local {
             let state = if marker.is_file() { "out of date" } else { "missing" };
-            return Err(error!("it is {state}, and `--nofetch` is given").help(format!("run `cupel fetch --repo={}`", self.repo)));
+            return Err(error!("it is {state}, and `--nofetch` is given")
+                .help(format!("run `cupel fetch --repo={}`", self.repo)));
         }
         repos.held.lock().remove(&self.root);
         let _lock = lock_exclusively(ctx, &self.root, &format!("`{}`", self.repo))?;
@@ -127,7 +133,11 @@ impl Fetched {
         let session = Session::start(ctx, &self.root, format!("Fetching {}", self.repo))?;
         instance.class.environ.iter().for_each(|name| drop(session.variable(name)));
         let context = RepositoryContext::value(&session, self.repo, instance);
-        let outcome = cupel_starlark::Evaluation::new(ctx).libraries(library).call(&instance.class.implementation, &[context], &[]);
+        let outcome = cupel_starlark::Evaluation::new(ctx).libraries(library).call(
+            &instance.class.implementation,
+            &[context],
+            &[],
+        );
         let variables = session.finish();
         if let Err(error) = outcome {
             let _ = remove(&self.root);

@@ -30,7 +30,8 @@ pub struct Instance {
 
 /// `given` without what every rule takes.
 pub fn own_attributes(class: &RuleClass, given: &Attributes) -> Attributes {
-    let is_own = |name: &str| name != "name" && (!COMMON.contains(&name) || class.schema.0.iter().any(|own| own.name == name));
+    let is_own =
+        |name: &str| name != "name" && (!COMMON.contains(&name) || class.schema.0.iter().any(|own| own.name == name));
     given.iter().filter(|(name, _)| is_own(name)).cloned().collect::<Vec<_>>().into()
 }
 
@@ -57,7 +58,12 @@ impl Key for InstanceOf {
             Scope::Extension(id) => (id.file.package(), extension_mapping(ctx, id).await?),
         };
         let attributes = class.schema.apply(&class.name, &own_attributes(&class, &call.attributes), package, &mapping);
-        let name = call.attributes.get("name").and_then(|name| name.as_str()).cloned().unwrap_or_else(|| self.0.as_str().into());
+        let name = call
+            .attributes
+            .get("name")
+            .and_then(|name| name.as_str())
+            .cloned()
+            .unwrap_or_else(|| self.0.as_str().into());
         Ok(Instance { attributes: attributes.map_err(at_call)?, class, name, location: call.location.clone() })
     }
 
@@ -75,14 +81,22 @@ impl Instance {
     /// Whether it is made wholly from checksummed downloads and patches, and so is the same for every checkout.
     pub fn is_shareable(&self) -> bool {
         let attributes = &self.attributes;
-        let texts = |name| attributes.get(name).map(crate::definition::leaves).unwrap_or_default().into_iter().filter_map(|leaf| leaf.as_str());
+        let texts = |name| {
+            attributes
+                .get(name)
+                .map(crate::definition::leaves)
+                .unwrap_or_default()
+                .into_iter()
+                .filter_map(|leaf| leaf.as_str())
+        };
         let summed = |name| texts(name).skip(1).step_by(2).filter(|sum| !sum.is_empty()).count();
         let entries = |name| attributes.get(name).and_then(|value| value.as_dict()).map_or(0, <[_]>::len);
         self.class.implementation.file == Label::new(built_in_package(), "http.bzl")
             && (attributes.is_set("sha256") || attributes.is_set("integrity"))
             && !attributes.is_set("patch_cmds")
             && !attributes.is_set("patch_tool")
-            && texts("patch_args").all(|argument| argument.strip_prefix("-p").is_some_and(|count| count.parse::<u32>().is_ok()))
+            && texts("patch_args")
+                .all(|argument| argument.strip_prefix("-p").is_some_and(|count| count.parse::<u32>().is_ok()))
             && summed("remote_patches") == entries("remote_patches")
             && summed("remote_file_integrity") == entries("remote_file_urls")
             && attributes.is_set("remote_module_file_urls") == attributes.is_set("remote_module_file_integrity")

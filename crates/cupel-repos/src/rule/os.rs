@@ -16,7 +16,11 @@ pub fn os(session: &Handle) -> Value {
     // Java's names, which is what rules compare with.
     let arch = if std::env::consts::ARCH == "x86_64" { "amd64" } else { std::env::consts::ARCH };
     let name = if std::env::consts::OS == "macos" { "mac os x" } else { std::env::consts::OS };
-    Struct::new(None, [("arch", arch.into()), ("environ", Value::native(Environ(session.clone()))), ("name", name.into())]).into()
+    Struct::new(
+        None,
+        [("arch", arch.into()), ("environ", Value::native(Environ(session.clone()))), ("name", name.into())],
+    )
+    .into()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +88,7 @@ impl Key for Which {
 pub fn which(session: &Session, program: &str, search: Option<&str>) -> Result<Option<PathBuf>> {
     let ctx = &session.ctx;
     let Some(search) = search else { return Ok((*ctx.block_on(ctx.get(Which(program.into())))?).clone()) };
-    let candidates = search.split(':').filter(|folder| folder.starts_with('/')).map(|folder| Path::new(folder).join(program));
+    let candidates =
+        search.split(':').filter(|folder| folder.starts_with('/')).map(|folder| Path::new(folder).join(program));
     Ok(candidates.into_iter().find(|path| session.is_executable(path)))
 }

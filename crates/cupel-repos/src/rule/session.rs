@@ -59,7 +59,11 @@ impl Session {
             Value::Str(text) if text.contains('\0') => Err(error!("a path may not contain a zero byte")),
             Value::Str(text) => Ok(normalize(&self.root.join(text.as_str()))),
             Value::Label(label) => self.ctx.block_on(file_of(&self.ctx, *label)),
-            _ => Ok(value.downcast::<HostPath>().ok_or_else(|| value.expected("a string, a `Label` or a `path`"))?.path.clone()),
+            _ => Ok(value
+                .downcast::<HostPath>()
+                .ok_or_else(|| value.expected("a string, a `Label` or a `path`"))?
+                .path
+                .clone()),
         }
     }
 
@@ -80,7 +84,8 @@ impl Session {
                 return Some(path);
             }
             let inside: Vec<_> = path.ancestors().take_while(|above| above.starts_with(&self.root)).collect();
-            let (link, target) = inside.into_iter().rev().find_map(|above| Some((above, std::fs::read_link(above).ok()?)))?;
+            let (link, target) =
+                inside.into_iter().rev().find_map(|above| Some((above, std::fs::read_link(above).ok()?)))?;
             path = normalize(&link.with_file_name("").join(target).join(path.strip_prefix(link).ok()?));
         }
         None

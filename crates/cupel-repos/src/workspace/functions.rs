@@ -24,18 +24,28 @@ pub static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
     })
 });
 
-fn in_workspace(function: &str, eval: &Evaluator, body: impl FnOnce(&mut Chunk) -> Result<()>) -> starlark::Result<NoneType> {
+fn in_workspace(
+    function: &str,
+    eval: &Evaluator,
+    body: impl FnOnce(&mut Chunk) -> Result<()>,
+) -> starlark::Result<NoneType> {
     let state = state::<State>(eval).ok_or_else(|| error!("`{function}` may be called only from a WORKSPACE file"));
     state.and_then(|state| body(&mut state.borrow_mut())).map(|()| NoneType).raise()
 }
 
 #[starlark_module]
 pub fn native(builder: &mut GlobalsBuilder) {
-    fn local_repository<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn local_repository<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         declare(Rule::built_in("local.bzl", "local_repository"), keywords(raw, eval)?, eval).map(|()| NoneType).raise()
     }
 
-    fn new_local_repository<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn new_local_repository<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         let mut attributes = keywords(raw, eval)?;
         // This rule alone also takes the path of a file in place of a label.
         if let Some(Value::Str(path)) = attributes.get("build_file").cloned()
@@ -54,7 +64,9 @@ pub fn native(builder: &mut GlobalsBuilder) {
             let package = PackageId::new(RepoName::main(), "external");
             Label::checked(package, &name)?;
             let actual = match arguments.optional::<Value>("actual")? {
-                Some(Value::Str(text)) => Some(Label::parse(&text, package, &*ctx.block_on(ctx.get(Mapping(RepoName::main())))?)?),
+                Some(Value::Str(text)) => {
+                    Some(Label::parse(&text, package, &*ctx.block_on(ctx.get(Mapping(RepoName::main())))?)?)
+                }
                 other => other.map(|value| value.to()).transpose()?,
             };
             // Whatever is bound is public.
@@ -64,7 +76,10 @@ pub fn native(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn register_toolchains<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn register_toolchains<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         let mut arguments = arguments("register_toolchains", raw, eval).raise()?;
         in_workspace("register_toolchains", eval, |chunk| {
             chunk.toolchains.extend(registrations(&arguments.rest_positional(), call_location(eval))?);
@@ -72,7 +87,10 @@ pub fn native(builder: &mut GlobalsBuilder) {
         })
     }
 
-    fn register_execution_platforms<'v>(raw: &eval::Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<NoneType> {
+    fn register_execution_platforms<'v>(
+        raw: &eval::Arguments<'v, '_>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<NoneType> {
         let mut arguments = arguments("register_execution_platforms", raw, eval).raise()?;
         in_workspace("register_execution_platforms", eval, |chunk| {
             chunk.platforms.extend(registrations(&arguments.rest_positional(), call_location(eval))?);
@@ -92,7 +110,10 @@ fn top_level(builder: &mut GlobalsBuilder) {
         Ok(cupel_starlark::to_heap(&rules, eval.heap()))
     }
 
-    fn existing_rule<'v>(name: &str, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<starlark::values::Value<'v>> {
+    fn existing_rule<'v>(
+        name: &str,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> starlark::Result<starlark::values::Value<'v>> {
         let rules = self::existing_rules(eval).transpose().raise()?.unwrap_or_default();
         let found = rules.as_dict().unwrap_or_default().iter().find(|(key, _)| *key == name.into());
         Ok(cupel_starlark::to_heap(found.map_or(&Value::None, |(_, rule)| rule), eval.heap()))

@@ -66,7 +66,8 @@ pub type State = RefCell<Chunk>;
 
 impl Chunk {
     pub fn declare(&mut self, name: Str, mut call: Call) -> Result<()> {
-        let given: IndexMap<Str, Str> = call.attributes.take("repo_mapping").unwrap_or_default().to::<Option<_>>()?.unwrap_or_default();
+        let given: IndexMap<Str, Str> =
+            call.attributes.take("repo_mapping").unwrap_or_default().to::<Option<_>>()?.unwrap_or_default();
         let bare = |name: &Str| {
             let bare = name.strip_prefix('@').map(Str::from);
             bare.ok_or_else(|| error!("`{name}` in `repo_mapping` must start with `@`"))
@@ -95,7 +96,8 @@ impl Key for WorkspaceFile {
     async fn compute(&self, ctx: &Context) -> Result<Option<File>> {
         // The file's own `load`s need its name, so that cannot wait for its evaluation.
         static NAME: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?m)^workspace\s*\((?:[^()#]|#.*)*?\bname\s*=\s*["']([^"']+)["']"#).expect("the pattern is valid")
+            Regex::new(r#"(?m)^workspace\s*\((?:[^()#]|#.*)*?\bname\s*=\s*["']([^"']+)["']"#)
+                .expect("the pattern is valid")
         });
         if ctx.get(RootModule).await?.declares_something && !is_set(ctx, "enable_workspace", false) {
             return Ok(None);
@@ -168,7 +170,11 @@ impl Key for Lookup {
             }
             // Going on would need the very repository that is sought.
             if let Some(load) = load.filter(|load| load.module.split("//").next() == Some(&format!("@{name}"))) {
-                return if builtin::exists(name) { Ok(None) } else { Err(not_declared_yet(name, load.location.clone())) };
+                return if builtin::exists(name) {
+                    Ok(None)
+                } else {
+                    Err(not_declared_yet(name, load.location.clone()))
+                };
             }
         }
         Ok(None)
@@ -180,7 +186,9 @@ impl Key for Lookup {
 }
 
 fn not_declared_yet(name: &str, location: Location) -> Error {
-    error!("no repository `@{name}` is declared before this `load`").at(location).help("declare it further up in the file")
+    error!("no repository `@{name}` is declared before this `load`")
+        .at(location)
+        .help("declare it further up in the file")
 }
 
 /// The WORKSPACE file's definition of a repository, if it has one that counts.
@@ -193,7 +201,8 @@ pub async fn declaration(ctx: &Context, repo: RepoName) -> Result<Option<Declara
     if ctx.get(WorkspaceFile).await?.is_none() {
         return Ok(None);
     }
-    if builtin::exists(name) && ctx.get(RootModule).await?.dependencies.iter().any(|dependency| dependency.name == name) {
+    if builtin::exists(name) && ctx.get(RootModule).await?.dependencies.iter().any(|dependency| dependency.name == name)
+    {
         return Ok(None);
     }
     Ok((*ctx.get(Lookup(name.into())).await?).clone())
@@ -202,7 +211,10 @@ pub async fn declaration(ctx: &Context, repo: RepoName) -> Result<Option<Declara
 /// The BUILD text of `//external`, which has an alias for each `bind`.
 pub async fn external_package(ctx: &Context) -> Result<Option<String>> {
     let alias = |(name, actual): (&Str, &Option<Label>)| match actual {
-        Some(actual) => format!("alias(name = {name:?}, actual = {:?}, visibility = [\"//visibility:public\"])\n", actual.canonical()),
+        Some(actual) => format!(
+            "alias(name = {name:?}, actual = {:?}, visibility = [\"//visibility:public\"])\n",
+            actual.canonical()
+        ),
         None => format!("filegroup(name = {name:?}, visibility = [\"//visibility:public\"])\n"),
     };
     Ok(whole(ctx).await?.map(|chunk| chunk.binds.iter().map(alias).collect()))
