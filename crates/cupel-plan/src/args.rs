@@ -97,6 +97,8 @@ pub struct Callback {
     pub file: Label,
     pub digest: Fingerprint,
     pub slot: Str,
+    /// The directory, if the function takes it once, with a way to list it, and not each of its files.
+    pub whole: Option<Artifact>,
 }
 
 /// What expanding a command line needs to know of the outputs made so far.

@@ -68,6 +68,7 @@ impl Display for Value {
             Value::Function(function) => write!(f, "<function {} from {}>", function.slot, function.file),
             Value::Native(object) => match object.describe() {
                 Some(text) => f.write_str(&text),
+                None if let Some(entries) = object.entries() => Value::Dict(entries).fmt(f),
                 None if object.provider().is_some() || object.type_name() == "struct" => {
                     let field = |name| Some(format!("{name} = {}", object.try_field(name).ok()??));
                     sequence(f, "struct(", object.all_field_names().iter().filter_map(|name| field(name.as_str())), ")")

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use cupel_base::{Fingerprint, Frame, Label, RepoMapping, Result, Str, bail, error};
 use serde::{Deserialize, Serialize};
 
-use crate::{FromValue, FunctionRef, Value};
+use crate::{Dict, FromValue, FunctionRef, Value};
 
 /// Mark each implementation with `#[typetag::serde]`. A handle that has no encoding, such as a rule's context,
 /// keeps its state in a [`Volatile`](cupel_base::codec::Volatile).
@@ -50,7 +50,7 @@ pub trait Native: Any + Send + Sync {
         self.field_names().contains(&name) || self.all_field_names().iter().any(|field| field == name)
     }
 
-    /// For fields that can fail. A field must have the same value each time that it is read.
+    /// For fields that can fail. Unless it is a bool, a field must have the same value each time that it is read.
     fn try_field(&self, name: &str) -> Result<Option<Value>> {
         Ok(self.field(name))
     }
@@ -63,6 +63,11 @@ pub trait Native: Any + Send + Sync {
     /// `key in self`.
     fn contains(&self, _key: &Value) -> Result<bool> {
         bail!("`in` does not work on `{}`", self.type_name())
+    }
+
+    /// For a value that stands for a dict, but would rather not be read whole.
+    fn entries(&self) -> Option<Dict> {
+        None
     }
 
     /// What `str` and `repr` give, if not the type's name or the fields.
@@ -166,6 +171,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn new(function: Str, positional: Vec<Value>, named: Vec<(Str, Value)>) -> Arguments {
         Arguments { function, positional: positional.into_iter(), named, asked: Vec::new() }
+    }
+
+    /// The same arguments, under the name that messages give the function.
+    pub fn of(self, function: Str) -> Arguments {
+        Arguments { function, ..self }
     }
 
     /// `None` if the argument is left out or is `None`.

@@ -109,6 +109,15 @@ impl Value {
         if let Value::Dict(entries) = self { Some(entries) } else { None }
     }
 
+    /// The entries of a dict, or of a native value that stands for one.
+    pub fn entries(&self) -> Option<Dict> {
+        match self {
+            Value::Dict(entries) => Some(entries.clone()),
+            Value::Native(object) => object.entries(),
+            _ => None,
+        }
+    }
+
     pub fn downcast<T: Native>(&self) -> Option<&T> {
         if let Value::Native(object) = self { object.downcast() } else { None }
     }
@@ -240,7 +249,7 @@ impl<T: FromValue> FromValue for Vec<T> {
 
 impl<K: FromValue + Eq + std::hash::Hash, V: FromValue> FromValue for indexmap::IndexMap<K, V> {
     fn from_value(value: &Value) -> Result<Self> {
-        let entries = value.as_dict().ok_or_else(|| value.expected("a dict"))?;
+        let entries = value.entries().ok_or_else(|| value.expected("a dict"))?;
         entries.iter().map(|(key, value)| Ok((key.to()?, value.to()?))).collect()
     }
 }

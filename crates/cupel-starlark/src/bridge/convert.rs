@@ -152,7 +152,7 @@ pub(super) fn to_fresh<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
 fn frozen_set(items: &[Value]) -> Option<FrozenValue> {
     let frozen = Module::with_temp_heap(|module| {
         let items = module.heap().alloc(items.iter().map(|item| to_heap(item, module.heap())).collect::<Vec<_>>());
-        let set = Evaluator::new(&module).eval_function(dialect::core_global("set")?.to_value(), &[items], &[]);
+        let set = Evaluator::new(&module).eval_function(dialect::standard("set")?.to_value(), &[items], &[]);
         module.set_extra_value(set.ok()?);
         module.freeze().ok()
     });

@@ -219,6 +219,7 @@ pub(super) fn contains(value: &Value, key: &Value) -> Result<bool> {
 pub(super) fn items(value: &Value) -> Result<Vec<Value>> {
     match output_groups(value) {
         Some(_) => Ok(names(value).into_iter().map(Value::Str).collect()),
+        None if let Some(entries) = value.entries() => Ok(entries.iter().map(|(key, _)| key.clone()).collect()),
         None => Err(refusal(value, "is not iterable, and has no length")),
     }
 }

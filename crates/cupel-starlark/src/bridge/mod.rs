@@ -67,6 +67,11 @@ pub(crate) fn fields_of<'v>(value: HeapValue<'v>, heap: Heap<'v>) -> Option<Vec<
     Some(value.dir_attr().into_iter().filter_map(field).collect())
 }
 
+/// A real dict in place of a native value that stands for one. Any other value stays as it is.
+pub(crate) fn real_dict<'v>(value: HeapValue<'v>, heap: Heap<'v>) -> HeapValue<'v> {
+    as_value(value).and_then(Value::entries).map_or(value, |entries| to_heap(&Value::Dict(entries), heap))
+}
+
 /// Why `value` has no field `name`.
 pub(crate) fn missing_field(value: HeapValue, name: &str) -> Error {
     match (as_value(value), Instance::from_value(value)) {

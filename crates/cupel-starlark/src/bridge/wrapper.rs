@@ -187,7 +187,8 @@ impl<'v> Remembering<'v> {
             return Some(*known);
         }
         let member = self.outside.member(name, heap)?;
-        self.read.borrow_mut().push((name.to_owned(), member));
+        // A bool costs nothing to make, and `path.exists` can change.
+        self.read.borrow_mut().extend(member.unpack_bool().is_none().then(|| (name.to_owned(), member)));
         Some(member)
     }
 }

@@ -1,17 +1,18 @@
 //! The universal functions whose parameters or results differ between the crate and Bazel.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
 
 use cupel_base::Event;
 use starlark::environment::GlobalsBuilder;
-use starlark::eval::Evaluator;
+use starlark::eval::{Arguments, Evaluator};
 use starlark::starlark_module;
 use starlark::values::list::AllocList;
 use starlark::values::none::{NoneOr, NoneType};
 use starlark::values::tuple::UnpackTuple;
-use starlark::values::{Heap, Value};
+use starlark::values::{FrozenValue, Heap, Value};
 
-use super::printer;
+use super::{methods, printer};
 use crate::bridge;
 use crate::error::{self, Raise};
 use crate::evaluation::{call_location, context};
@@ -56,6 +57,11 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
     fn r#type<'v>(#[starlark(require = pos)] x: Value<'v>, heap: Heap<'v>) -> starlark::Result<Value<'v>> {
         let name = bridge::type_name(x);
         Ok(if name == x.get_type() { x.get_type_value().to_value() } else { heap.alloc(name) })
+    }
+
+    fn dict<'v>(args: &Arguments<'v, '_>, eval: &mut Evaluator<'v, '_, '_>) -> starlark::Result<Value<'v>> {
+        static DICT: LazyLock<FrozenValue> = LazyLock::new(|| super::standard("dict").unwrap_or_default());
+        methods::call_with_dict(DICT.to_value(), args, eval)
     }
 
     fn getattr<'v>(

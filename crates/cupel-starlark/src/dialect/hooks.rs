@@ -8,7 +8,7 @@ use starlark::values::{Heap, Value};
 
 use super::format;
 use super::methods::{self, Receiver};
-use crate::bridge::select;
+use crate::bridge::{real_dict, select};
 use crate::error::fail;
 
 pub(crate) const PREFIX: &str = "__cupel_";
@@ -49,6 +49,7 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
         #[starlark(require = pos)] right: Value<'v>,
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> starlark::Result<Value<'v>> {
+        let right = real_dict(right, eval.heap());
         if left.get_type() == right.get_type() && (DictRef::from_value(left).is_some() || left.get_type() == "set") {
             methods::call(left, "update", &[right], eval)?;
             return Ok(left);
@@ -79,5 +80,6 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
 }
 
 fn or<'v>(left: Value<'v>, right: Value<'v>, heap: Heap<'v>) -> starlark::Result<Value<'v>> {
+    let (left, right) = (real_dict(left, heap), real_dict(right, heap));
     if select::is_select(right) { select::join(left, "|", right, heap) } else { left.bit_or(right, heap) }
 }

@@ -9,7 +9,7 @@ use starlark::values::float::StarlarkFloat;
 use starlark::values::list::AllocList;
 use starlark::values::{Heap, Value, ValueLike};
 
-use crate::bridge::{fields_of, type_name};
+use crate::bridge::{fields_of, real_dict, type_name};
 use crate::error::fail;
 
 const MAX_DEPTH: usize = 1000;
@@ -82,6 +82,7 @@ fn encoded<'v>(value: Value<'v>, heap: Heap<'v>) -> starlark::Result<String> {
 }
 
 fn encode<'v>(value: Value<'v>, depth: usize, heap: Heap<'v>, out: &mut String) -> starlark::Result<()> {
+    let value = real_dict(value, heap);
     match value.get_type() {
         _ if depth > MAX_DEPTH => {
             return fail("cannot encode as JSON a value that is nested so deeply, or holds itself");

@@ -13,6 +13,7 @@ use starlark::values::{Heap, NoSerialize, ProvidesStaticType, StarlarkValue, Tra
 use starlark::{methods_static, starlark_module};
 
 use super::format;
+use crate::bridge::{as_value, real_dict};
 use crate::error::fail;
 
 /// Stands for a core value during one method call.
@@ -46,6 +47,21 @@ pub(super) fn call<'v>(
 ) -> Returned<'v> {
     let method = this.get_attr_error(name, eval.heap())?;
     eval.eval_function(method, arguments, &[])
+}
+
+/// Calls a function of the crate whose one positional parameter takes a dict.
+pub(super) fn call_with_dict<'v>(
+    function: Value<'v>,
+    args: &Arguments<'v, '_>,
+    eval: &mut Eval<'v, '_, '_>,
+) -> Returned<'v> {
+    let heap = eval.heap();
+    if args.positions(heap)?.all(|value| as_value(value).is_none()) {
+        return function.invoke(args, eval);
+    }
+    let positional: Vec<_> = args.positions(heap)?.map(|value| real_dict(value, heap)).collect();
+    let named: Vec<_> = args.names_map()?.into_iter().map(|(name, value)| (name.as_str(), value)).collect();
+    eval.eval_function(function, &positional, &named)
 }
 
 fn inner(this: Value<'_>) -> Value<'_> {
@@ -184,7 +200,7 @@ fn register(builder: &mut MethodsBuilder) {
         let this = inner(this);
         let method = this.get_attr_error("update", eval.heap())?;
         if DictRef::from_value(this).is_some() {
-            return method.invoke(args, eval);
+            return call_with_dict(method, args, eval);
         }
         args.no_named_args()?;
         for other in args.positions(eval.heap())? {

@@ -14,16 +14,16 @@ use starlark::environment::{Globals, GlobalsBuilder, LibraryExtension};
 use starlark::values::FrozenValue;
 
 /// The crate's globals that Bazel has too, and that mean the same there.
-const KEPT: [&str; 20] = [
-    "None", "True", "False", "abs", "all", "any", "bool", "dict", "dir", "float", "hasattr", "hash", "int", "len",
-    "list", "range", "reversed", "set", "tuple", "zip",
+const KEPT: [&str; 19] = [
+    "None", "True", "False", "abs", "all", "any", "bool", "dir", "float", "hasattr", "hash", "int", "len", "list",
+    "range", "reversed", "set", "tuple", "zip",
 ];
 
+static STANDARD: LazyLock<Globals> = LazyLock::new(|| Globals::extended_by(&[LibraryExtension::SetType]));
+
 static CORE: LazyLock<Globals> = LazyLock::new(|| {
-    let standard = Globals::extended_by(&[LibraryExtension::SetType]);
     let mut core = GlobalsBuilder::new();
-    core.frozen_heap().add_reference(standard.heap());
-    for (name, value) in standard.iter().filter(|(name, _)| KEPT.contains(name)) {
+    for (name, value) in STANDARD.iter().filter(|(name, _)| KEPT.contains(name)) {
         core.set(name, value);
     }
     core.namespace_no_docs("json", json::register);
@@ -37,6 +37,7 @@ pub(crate) fn register(builder: &mut GlobalsBuilder) {
     }
 }
 
-pub(crate) fn core_global(name: &str) -> Option<FrozenValue> {
-    CORE.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+/// One of the crate's own globals.
+pub(crate) fn standard(name: &str) -> Option<FrozenValue> {
+    STANDARD.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
 }

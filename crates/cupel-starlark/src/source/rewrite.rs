@@ -277,14 +277,12 @@ fn ends_operand(token: Token) -> bool {
 /// Whether a call of this shape could behave otherwise in the crate than in Bazel.
 fn differs(method: &str, arguments: &Level) -> bool {
     match method {
-        "elems" | "format" | "isdisjoint" => true,
+        "elems" | "format" | "isdisjoint" | "update" => true,
         "intersection_update" | "difference_update" | "symmetric_difference_update" => true,
         "get" | "setdefault" | "split" | "rsplit" | "splitlines" => arguments.has_keyword,
         "pop" | "strip" | "lstrip" | "rstrip" => !arguments.is_empty,
         "replace" => arguments.has_keyword || arguments.commas >= 2,
-        "union" | "intersection" | "difference" | "update" => {
-            arguments.is_empty || arguments.has_keyword || arguments.commas > 0
-        }
+        "union" | "intersection" | "difference" => arguments.is_empty || arguments.has_keyword || arguments.commas > 0,
         _ => false,
     }
 }
