@@ -6,6 +6,7 @@ use cupel_base::{Depset, Label, Shared, Str};
 use cupel_loading::{AspectClass, Attribute, Attributes, RuleClass};
 use cupel_plan::Artifact;
 use cupel_value::{Native, TargetInfo, Value};
+use serde::{Deserialize, Serialize};
 
 use crate::{ConfiguredTarget, TargetKind};
 
@@ -23,7 +24,7 @@ pub(crate) enum Schema {
     Aspect(Shared<AspectClass>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Dependency {
     /// As the attribute names it, which for an alias is not `target.label`.
     pub label: Label,
@@ -44,6 +45,10 @@ impl Schema {
 }
 
 impl Dependency {
+    pub(crate) fn new(label: Label, configured: Arc<ConfiguredTarget>) -> Dependency {
+        Dependency { label, split_key: None, target: configured.info.clone(), configured }
+    }
+
     pub fn kind(&self) -> &TargetKind {
         &self.configured.kind
     }

@@ -12,7 +12,7 @@ pub use attrs::{Attrs, Dependency};
 use cupel_base::codec::Volatile;
 use cupel_base::memo::Context;
 use cupel_base::{Error, Event, Label, RepoMapping, Shared, Str};
-use cupel_loading::{AspectClass, Rule};
+use cupel_loading::{AspectClass, Rule, locate};
 use cupel_options::BuildOptions;
 use cupel_plan::Runfiles;
 use cupel_value::{Native, TargetInfo, Value};
@@ -35,14 +35,15 @@ pub(crate) struct Parts {
     pub memo: Context,
     pub rule: Arc<Rule>,
     pub config: Config,
-    pub repo_mapping: Arc<RepoMapping>,
+    pub repo_mapping: Shared<RepoMapping>,
     pub attrs: Attrs,
     /// The default group has the empty name, and comes first.
-    pub exec_groups: Vec<(Str, Toolchains)>,
-    /// The `PlatformInfo` of the target platform; `None` for the rules that platforms are made of.
-    pub target_platform: Option<Value>,
+    /// The rules that platforms and toolchains are made of have none.
+    pub exec_groups: ExecGroups,
     pub aspect: Option<AspectParts>,
 }
+
+pub(crate) type ExecGroups = Vec<(Str, Arc<Toolchains>)>;
 
 pub(crate) struct AspectParts {
     /// Those that were applied before it and that it can see, and last itself.
@@ -52,11 +53,15 @@ pub(crate) struct AspectParts {
 }
 
 /// The toolchains of one execution group.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Toolchains {
     pub exec_platform: Label,
+    /// The configuration of the tools that run there.
+    pub(crate) exec_config: Config,
     /// Each type as it was asked for, that type past aliases, and its toolchain unless it is optional and absent.
     pub resolved: Vec<(Label, Label, Option<Dependency>)>,
+    /// A `PlatformInfo`.
+    pub(crate) target_platform: Value,
 }
 
 /// `--features`, the package's and the rule's together.
@@ -146,7 +151,7 @@ impl RuleContext {
 
     /// `""` names the default group.
     pub fn exec_group(&self, name: &str) -> Option<&Toolchains> {
-        self.parts().exec_groups.iter().find(|(own, _)| own == name).map(|(_, group)| group)
+        self.parts().exec_groups.iter().find(|(own, _)| own == name).map(|(_, group)| &**group)
     }
 
     /// The `ToolchainInfo` of the default group's toolchain of this type.
@@ -156,7 +161,7 @@ impl RuleContext {
 
     /// The target platform's `PlatformInfo`.
     pub fn target_platform(&self) -> Option<&Value> {
-        self.parts().target_platform.as_ref()
+        self.exec_group("").map(|group| &group.target_platform)
     }
 
     /// `None` unless the rule is a build setting.
@@ -199,7 +204,7 @@ impl RuleContext {
 
     /// Points `error` at an attribute in the BUILD file.
     pub fn at_attr(&self, attribute: &str, error: Error) -> Error {
-        error.context(format!("in `{attribute}`")).at(self.rule().location())
+        error.context(format!("in `{attribute}`")).at(locate::attribute(self.memo(), self.rule(), attribute))
     }
 
     pub fn attr_error(&self, attribute: &str, message: impl Into<String>) -> Error {
