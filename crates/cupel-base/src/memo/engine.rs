@@ -96,18 +96,24 @@ impl Engine {
 
     /// Answers `key`. If this was asked before and nothing that it observed has changed, no node is even read.
     pub fn evaluate<K: Key>(&self, key: K) -> Result<Outcome<K::Output>> {
-        let core = &self.0;
-        if let Some(outcome) = outcome::recall(core, key.id()) {
+        let id = key.id();
+        if let Some(outcome) = outcome::recall(&self.0, id) {
             return Ok(outcome);
         }
-        let mut node = core.node(key);
+        let node = self.0.node(key);
         let transient = self.drive(&node).as_ref().map_err(Error::clone)?.transient;
-        let id = node.id;
-        loop {
-            if let Some(value) = node.value(self.drive(&node).as_ref().map_err(Error::clone)?, core) {
-                return Ok(outcome::gather(core, id, value, transient));
-            }
-            node = core.repeat(&node);
+        Ok(outcome::gather(&self.0, id, self.value(node)?, transient))
+    }
+
+    /// Answers a small question on the side, with no receipt.
+    pub fn get<K: Key>(&self, key: K) -> Result<Arc<K::Output>> {
+        self.value(self.0.node(key))
+    }
+
+    fn value<T: Data>(&self, node: Arc<Node>) -> Result<Arc<T>> {
+        match node.value(self.drive(&node).as_ref().map_err(Error::clone)?, &self.0) {
+            Some(value) => Ok(value),
+            None => self.value(self.0.repeat(&node)),
         }
     }
 
