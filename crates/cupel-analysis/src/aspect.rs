@@ -39,7 +39,8 @@ impl AspectInstance {
         while let Some(own) = classes.pop() {
             for attribute in own.attributes.values().filter(|attribute| !attribute.is_private()) {
                 if let Some(value) = parameter(attribute)? {
-                    checks::value(attribute, &value).map_err(|cause| cause.context(format!("for the aspect `{}`", **own)))?;
+                    checks::value(attribute, &value)
+                        .map_err(|cause| cause.context(format!("for the aspect `{}`", **own)))?;
                     parameters.push((attribute.name.clone(), value));
                 } else if attribute.mandatory {
                     bail!("the aspect `{}` needs a value for its parameter `{}`", **own, attribute.name);
@@ -61,7 +62,8 @@ impl AspectInstance {
 
     /// Whether it sees the providers of `earlier`.
     fn sees(&self, earlier: &AspectInstance) -> bool {
-        self.class.requires.contains(&earlier.class) || satisfies(&earlier.class.provides, &self.class.required_aspect_providers)
+        self.class.requires.contains(&earlier.class)
+            || satisfies(&earlier.class.provides, &self.class.required_aspect_providers)
     }
 
     /// Adds this to `path`, behind those that it requires.
@@ -93,7 +95,11 @@ fn with_seen(path: &[AspectInstance], wanted: impl Fn(usize) -> bool) -> Vec<Asp
 }
 
 /// The target with the providers of `aspects` added to its own.
-pub async fn with_aspects(ctx: &Context, target: &ConfiguredTarget, aspects: &[AspectInstance]) -> Result<Shared<TargetInfo>> {
+pub async fn with_aspects(
+    ctx: &Context,
+    target: &ConfiguredTarget,
+    aspects: &[AspectInstance],
+) -> Result<Shared<TargetInfo>> {
     let mut path = Vec::new();
     aspects.iter().try_for_each(|aspect| aspect.add_to(&mut path))?;
     let applies = |aspect: &AspectInstance| match target.kind {
@@ -105,7 +111,8 @@ pub async fn with_aspects(ctx: &Context, target: &ConfiguredTarget, aspects: &[A
     if path.is_empty() {
         return Ok(target.info.clone());
     }
-    let key = |last: usize| AspectKey { target: target.actual.clone(), aspects: with_seen(&path[..=last], |at| at == last) };
+    let key =
+        |last: usize| AspectKey { target: target.actual.clone(), aspects: with_seen(&path[..=last], |at| at == last) };
     let results = ctx.try_get_all((0..path.len()).map(key).collect::<Vec<_>>()).await?;
     let mut info = TargetInfo::clone(&target.info);
     for (aspect, providers) in path.iter().zip(results) {
@@ -157,7 +164,10 @@ impl Key for AspectKey {
 
         let own = |a: &Attribute| aspect.parameter(&a.name).cloned().map_or_else(|| select::default(a, config), Ok);
         let values = class.attributes.values().map(own).collect::<Result<_>>()?;
-        let group = ExecGroup { toolchains: class.toolchains.clone(), exec_compatible_with: class.exec_compatible_with.clone() };
+        let group = ExecGroup {
+            toolchains: class.toolchains.clone(),
+            exec_compatible_with: class.exec_compatible_with.clone(),
+        };
         let exec_groups = toolchain::of_groups(ctx, rule, group, &class.exec_groups, &self.target).await?;
         let attrs = owner.resolve(Schema::Aspect(class.clone()), values, &exec_groups, &|_| Vec::new()).await?;
         owner.check(&attrs).await?;
@@ -177,7 +187,8 @@ impl Key for AspectKey {
             providers.remove(&ProviderId::builtin("DefaultInfo"));
             Ok(providers)
         });
-        match result.map_err(|cause| rule::blame(rule, &format!("the aspect `{}` on `{}`", **class, rule.label), cause)) {
+        match result.map_err(|cause| rule::blame(rule, &format!("the aspect `{}` on `{}`", **class, rule.label), cause))
+        {
             Err(cause) if config.options.get_bool("allow_analysis_failures") => {
                 Ok(Providers::default().with(rule::failure(rule.label, &cause)))
             }

@@ -45,7 +45,13 @@ pub(crate) async fn visibility(
     Err(not_visible(ctx, rule, attribute, label, target).await)
 }
 
-async fn not_visible(ctx: &Context, rule: &Rule, attribute: &Attribute, label: Label, target: &ConfiguredTarget) -> Error {
+async fn not_visible(
+    ctx: &Context,
+    rule: &Rule,
+    attribute: &Attribute,
+    label: Label,
+    target: &ConfiguredTarget,
+) -> Error {
     let (packages, groups) = (target.visibility.packages.iter(), target.visibility.groups.iter());
     let allowed: Vec<_> = packages.map(|spec| format!("`{spec}`")).chain(groups.map(|g| format!("`{g}`"))).collect();
     let declared = load_target(ctx, label).await.ok();

@@ -91,7 +91,8 @@ impl Owner<'_> {
             Cfg::Exec(group) => {
                 let name = group.as_deref().unwrap_or("");
                 let found = groups.iter().find(|(own, _)| own == name);
-                let missing = || error!("`{}` names the execution group `{name}`, which the rule lacks", attribute.name);
+                let missing =
+                    || error!("`{}` names the execution group `{name}`, which the rule lacks", attribute.name);
                 found.ok_or_else(missing)?.1.exec_config.clone()
             }
             Cfg::Transition(change) => {
@@ -116,7 +117,8 @@ impl Owner<'_> {
             }
         }
         let applying = work.iter().map(|(_, _, dep, aspects)| aspect::with_aspects(self.ctx, &dep.configured, aspects));
-        let merged = try_join_all(applying.collect::<Vec<_>>()).await.map_err(|cause| cause.at(self.rule.location()))?;
+        let merged =
+            try_join_all(applying.collect::<Vec<_>>()).await.map_err(|cause| cause.at(self.rule.location()))?;
         for ((index, at, ..), info) in work.into_iter().zip(merged) {
             attrs.deps[index][at].target = info;
         }

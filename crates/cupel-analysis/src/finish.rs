@@ -13,7 +13,11 @@ use crate::{ConfiguredTarget, RuleContext, TOPIC_ACTIONS, starlark};
 /// Bazel's limit.
 const MAX_SHARDS: i64 = 50;
 
-pub(crate) fn rule(ctx: &RuleContext, mut providers: Providers, mut target: ConfiguredTarget) -> Result<ConfiguredTarget> {
+pub(crate) fn rule(
+    ctx: &RuleContext,
+    mut providers: Providers,
+    mut target: ConfiguredTarget,
+) -> Result<ConfiguredTarget> {
     let class = &ctx.rule().class;
     let returned = providers.remove(&ProviderId::builtin("DefaultInfo"));
     let mut default = returned.as_ref().and_then(Value::downcast::<DefaultInfo>).cloned().unwrap_or_default();
@@ -100,12 +104,14 @@ fn runnable(
     providers: &Providers,
     target: &ConfiguredTarget,
 ) -> Result<RunSpec> {
-    let with_program = |rest: &Runfiles| Runfiles::merge([Runfiles::of(Depset::of([executable.clone()])), rest.clone()]);
+    let with_program =
+        |rest: &Runfiles| Runfiles::merge([Runfiles::of(Depset::of([executable.clone()])), rest.clone()]);
     default.data_runfiles = default.data_runfiles.as_ref().map(with_program);
     default.default_runfiles = with_program(&default.default_runfiles);
     let path = format!("{}.runfiles", executable.root_relative_path());
     let tree = ctx.declare_in_bin(&path, ArtifactKind::RunfilesTree);
-    let contents = RunfilesTree { runfiles: default.default_runfiles.clone(), repo_mappings: target.repo_mappings.to_vec() };
+    let contents =
+        RunfilesTree { runfiles: default.default_runfiles.clone(), repo_mappings: target.repo_mappings.to_vec() };
     let inputs = contents.runfiles.artifacts();
     ctx.register(ctx.action("RunfilesTree", inputs, vec![tree.clone()], ActionKind::RunfilesTree(Box::new(contents))))?;
     default.runfiles_tree = Some(tree.clone());
@@ -155,6 +161,7 @@ fn test(ctx: &RuleContext, run: RunSpec, providers: &Providers) -> Result<TestSp
         flaky: ctx.bool("flaky"),
         tags: ctx.strings("tags").cloned().collect(),
         requirements,
+        default_env: ctx.config().default_env(),
     })
 }
 

@@ -136,11 +136,16 @@ async fn lacking_constraints(owner: &Owner<'_>, conditions: &Conditions) -> Resu
     for (label, target) in labels.into_iter().zip(targets) {
         let target = target.map_err(|cause| checks::needed_by(ctx, rule, NAME, label, cause))?;
         let value = target.info.providers.native::<ConstraintValueInfo>().ok_or_else(|| {
-            error!("`{label}` is no `constraint_value`, so it cannot be in `{NAME}`").at(locate::label(ctx, rule, NAME, label))
+            error!("`{label}` is no `constraint_value`, so it cannot be in `{NAME}`")
+                .at(locate::label(ctx, rule, NAME, label))
         })?;
         constraints.extend((!platform.has(value)).then_some(value.label));
     }
-    Ok((!constraints.is_empty()).then_some(Incompatibility::Lacks { target: rule.label, platform: platform.label, constraints }))
+    Ok((!constraints.is_empty()).then_some(Incompatibility::Lacks {
+        target: rule.label,
+        platform: platform.label,
+        constraints,
+    }))
 }
 
 /// `alias`, `bind`, `label_flag` and `label_setting` are their target, under a visibility of their own.

@@ -44,9 +44,11 @@ impl Conditions {
         let value = match &*rule.attr_at(index) {
             AttrValue::Plain(value) => value.clone(),
             open => open.resolve(&mut |selector| self.choose(selector)).map_err(|cause| {
-                cause
-                    .context(format!("in `{}` of `{}`", attribute.name, rule.label))
-                    .at(locate::attribute(ctx, rule, &attribute.name))
+                cause.context(format!("in `{}` of `{}`", attribute.name, rule.label)).at(locate::attribute(
+                    ctx,
+                    rule,
+                    &attribute.name,
+                ))
             })?,
         };
         if value.is_none() { default(attribute, config) } else { Ok(value) }

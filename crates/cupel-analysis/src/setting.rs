@@ -46,7 +46,9 @@ impl Key for SettingKey {
             return Ok(Some(Setting { label: self.0, kind, default }));
         }
         match rule.value("actual") {
-            Some(Value::Label(actual)) if rules::is_alias(&rule.class) => Ok(Option::clone(&*ctx.get(SettingKey(actual)).await?)),
+            Some(Value::Label(actual)) if rules::is_alias(&rule.class) => {
+                Ok(Option::clone(&*ctx.get(SettingKey(actual)).await?))
+            }
             _ => Ok(None),
         }
     }
@@ -97,7 +99,9 @@ impl Setting {
         let is_list = self.kind.allow_multiple || self.kind.ty == AttrType::StringList;
         Ok(match (self.kind.ty, value) {
             _ if is_list => Value::list(value.to::<Vec<Str>>()?),
-            (AttrType::Bool, Value::Bool(_)) | (AttrType::Int, Value::Int(_)) | (AttrType::String, Value::Str(_)) => value.clone(),
+            (AttrType::Bool, Value::Bool(_)) | (AttrType::Int, Value::Int(_)) | (AttrType::String, Value::Str(_)) => {
+                value.clone()
+            }
             (AttrType::Bool, Value::Int(number @ (0 | 1))) => Value::Bool(*number == 1),
             (AttrType::Label | AttrType::NodepLabel, Value::Label(_)) => value.clone(),
             (AttrType::Label | AttrType::NodepLabel, Value::Str(text)) => self.parse(text, within, mapping)?,
@@ -108,7 +112,8 @@ impl Setting {
 
 impl TopLevelConfig {
     pub fn new(options: &Options, working_dir: &str) -> TopLevelConfig {
-        let settings = options.starlark_flags.iter().map(|flag| (flag.label.clone(), flag.value.clone(), flag.is_switch));
+        let settings =
+            options.starlark_flags.iter().map(|flag| (flag.label.clone(), flag.value.clone(), flag.is_switch));
         TopLevelConfig { options: options.build.clone(), settings: settings.collect(), working_dir: working_dir.into() }
     }
 }
@@ -117,7 +122,8 @@ impl Key for TopLevelConfig {
     type Output = Config;
 
     async fn compute(&self, ctx: &Context) -> Result<Config> {
-        let usage = |flag: &str, cause: Error| cause.context(format!("in the flag `--{flag}`")).with_class(ErrorClass::Usage);
+        let usage =
+            |flag: &str, cause: Error| cause.context(format!("in the flag `--{flag}`")).with_class(ErrorClass::Usage);
         let mapping = repositories(ctx).mapping(ctx, RepoName::main()).await?;
         let mut options = self.options.clone();
         options.map_labels(|flag, text| {

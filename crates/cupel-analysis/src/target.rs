@@ -103,7 +103,11 @@ impl TargetKey {
     async fn output_file(&self, ctx: &Context, file: &OutputFile, blank: ConfiguredTarget) -> Result<ConfiguredTarget> {
         let maker = ctx.get(TargetKey { label: file.rule, ..self.clone() }).await?;
         if maker.incompatible.is_some() || maker.failure().is_some() {
-            return Ok(ConfiguredTarget { info: maker.info.clone(), incompatible: maker.incompatible.clone(), ..blank });
+            return Ok(ConfiguredTarget {
+                info: maker.info.clone(),
+                incompatible: maker.incompatible.clone(),
+                ..blank
+            });
         }
         let relative = path::join(&self.label.package().exec_path(), self.label.name());
         let bin_dir = maker.actual.config.bin_dir();
@@ -115,7 +119,11 @@ impl ConfiguredTarget {
     /// With no files and no providers.
     pub(crate) fn blank(key: TargetKey, kind: TargetKind, visibility: Visibility, mappings: &Mappings) -> Self {
         ConfiguredTarget {
-            info: Shared::new(TargetInfo { label: key.label, default: Default::default(), providers: Default::default() }),
+            info: Shared::new(TargetInfo {
+                label: key.label,
+                default: Default::default(),
+                providers: Default::default(),
+            }),
             actual: key,
             kind,
             visibility,
@@ -133,10 +141,7 @@ impl ConfiguredTarget {
     }
 
     pub(crate) fn of_file(self, file: Artifact) -> Self {
-        let default = DefaultInfo {
-            executable: Some(file.clone()),
-            ..DefaultInfo::of(Depset::of([file]))
-        };
+        let default = DefaultInfo { executable: Some(file.clone()), ..DefaultInfo::of(Depset::of([file])) };
         self.with(default, Providers::default())
     }
 
@@ -164,7 +169,11 @@ impl Incompatibility {
         };
         let lacking: Vec<_> = constraints.iter().map(|constraint| format!("`{constraint}`")).collect();
         error!("{} is incompatible with the platform `{platform}`, and cannot be built", chain[0])
-            .note(format!("{}\n  needs {} in `target_compatible_with`", chain.join("\n  needs "), lacking.join(" and ")))
+            .note(format!(
+                "{}\n  needs {} in `target_compatible_with`",
+                chain.join("\n  needs "),
+                lacking.join(" and ")
+            ))
             .help("choose another platform with `--platforms`, or skip it with `--skip_incompatible_explicit_targets`")
     }
 }

@@ -1,6 +1,5 @@
 //! Toolchain resolution: for each type, the first registered toolchain that suits both platforms.
 
-
 use cupel_base::memo::{Context, Key};
 use cupel_base::{Error, Event, Label, RepoMapping, RepoName, Result, Str, error, memo_key};
 use cupel_loading::{ExecGroup, Rule, Target, TargetPattern, ToolchainType, repositories, visit_labels};
@@ -27,8 +26,11 @@ pub(crate) async fn of_rule(ctx: &Context, rule: &Rule, key: &TargetKey) -> Resu
         return Ok(Vec::new());
     }
     let class = &rule.class;
-    let mut default = ExecGroup { toolchains: class.toolchains.clone(), exec_compatible_with: class.exec_compatible_with.clone() };
-    visit_labels(&rule.value("exec_compatible_with").unwrap_or_default(), &mut |l| default.exec_compatible_with.push(l));
+    let mut default =
+        ExecGroup { toolchains: class.toolchains.clone(), exec_compatible_with: class.exec_compatible_with.clone() };
+    visit_labels(&rule.value("exec_compatible_with").unwrap_or_default(), &mut |l| {
+        default.exec_compatible_with.push(l)
+    });
     of_groups(ctx, rule, default, &class.exec_groups, key).await
 }
 
@@ -111,7 +113,9 @@ impl Key for Resolution {
         let mut resolved = Vec::new();
         for ((asked, actual), found) in self.group.toolchains.iter().zip(types).zip(&best.found) {
             let toolchain = match *found {
-                Some(label) => Some(instantiate(ctx, TargetKey { exec_platform, ..TargetKey::new(label, config.clone()) }).await?),
+                Some(label) => {
+                    Some(instantiate(ctx, TargetKey { exec_platform, ..TargetKey::new(label, config.clone()) }).await?)
+                }
                 None => None,
             };
             resolved.push((asked.label, actual, toolchain));
@@ -167,7 +171,8 @@ impl Resolution {
     fn no_match(&self, attempts: &[Attempt], target_platform: Label) -> Error {
         let missing: Vec<_> = attempts.iter().flat_map(|attempt| self.missing(attempt)).collect();
         let types = cupel_base::depset::unique(missing.iter().map(|(asked, _)| format!("`{}`", asked.label)).collect());
-        let mut error = error!("no matching toolchain of type {} for the platform `{target_platform}`", types.join(" and "));
+        let mut error =
+            error!("no matching toolchain of type {} for the platform `{target_platform}`", types.join(" and "));
         let reasons = cupel_base::depset::unique(missing.iter().flat_map(|(_, reasons)| *reasons).collect());
         if reasons.is_empty() {
             error = error.note("none of that type is registered");
@@ -189,7 +194,9 @@ impl Resolution {
                     let verdict = found.map_or("found none".to_owned(), |label| format!("selected `{label}`"));
                     let lines: String = reasons.iter().chain([&verdict]).map(|line| format!("\n  {line}")).collect();
                     let (asked, exec) = (asked.label, attempt.platform);
-                    ctx.report(Event::Info(format!("resolving `{asked}` for `{target_platform}`, to run on `{exec}`:{lines}")));
+                    ctx.report(Event::Info(format!(
+                        "resolving `{asked}` for `{target_platform}`, to run on `{exec}`:{lines}"
+                    )));
                     ctx.never_store();
                 }
             }
@@ -236,7 +243,8 @@ async fn registered<T: Native + Clone>(
             return Err(cause.note(format!("`{text}` is registered as a `{}`", kinds[0])));
         }
         let of_kind = |target: &&Target| target.as_rule().is_some_and(|rule| kinds.contains(&rule.kind()));
-        let named: Vec<_> = expansion.targets.iter().filter(|t| expansion.explicit || of_kind(t)).map(Target::label).collect();
+        let named: Vec<_> =
+            expansion.targets.iter().filter(|t| expansion.explicit || of_kind(t)).map(Target::label).collect();
         if negative {
             labels.retain(|label| !named.contains(label));
         } else {
@@ -248,7 +256,12 @@ async fn registered<T: Native + Clone>(
 }
 
 /// What a flag's patterns name. They are written as the main repository sees things.
-async fn from_flag<T: Native + Clone>(ctx: &Context, patterns: Vec<Str>, kinds: &[&str], config: &Config) -> Result<Vec<T>> {
+async fn from_flag<T: Native + Clone>(
+    ctx: &Context,
+    patterns: Vec<Str>,
+    kinds: &[&str],
+    config: &Config,
+) -> Result<Vec<T>> {
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
@@ -262,9 +275,19 @@ impl Key for Candidates {
         let (config, kinds) = (&self.config, &["toolchain"]);
         let mut declared: Vec<DeclaredToolchainInfo> = match self.tier.checked_sub(1) {
             // The last on the command line comes first.
-            None => from_flag(ctx, config.options.get_list("extra_toolchains").iter().rev().map(Str::from).collect(), kinds, config).await?,
+            None => {
+                from_flag(
+                    ctx,
+                    config.options.get_list("extra_toolchains").iter().rev().map(Str::from).collect(),
+                    kinds,
+                    config,
+                )
+                .await?
+            }
             Some(tier) => match repositories(ctx).toolchains(ctx, self.toolchain_type, tier).await? {
-                Some(patterns) => registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), kinds, config).await?,
+                Some(patterns) => {
+                    registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), kinds, config).await?
+                }
                 None => return Ok(None),
             },
         };
@@ -295,4 +318,3 @@ impl Key for ExecPlatforms {
         Some("the execution platforms".into())
     }
 }
-

@@ -47,7 +47,8 @@ pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Confi
                 for (written, name) in inputs {
                     given.push((written.clone(), read(ctx, config, *name).await?));
                 }
-                let result = cupel_loading::evaluation(ctx).call(implementation, &[Value::dict(given), attr.clone()], &[])?;
+                let result =
+                    cupel_loading::evaluation(ctx).call(implementation, &[Value::dict(given), attr.clone()], &[])?;
                 let mut split = Vec::new();
                 for (key, returned) in branches(&result)? {
                     let changes = declared(&returned, outputs)?;
@@ -94,7 +95,8 @@ async fn read(ctx: &Context, config: &Config, name: Label) -> Result<Value> {
         return Ok(Setting::named(ctx, name).await?.value_in(config).clone());
     }
     let flag = BuildOptions::flag(name.name())?;
-    let word = |text: String| if flag.is_label { Label::parse_canonical(&text).map(Value::Label) } else { Ok(text.into()) };
+    let word =
+        |text: String| if flag.is_label { Label::parse_canonical(&text).map(Value::Label) } else { Ok(text.into()) };
     Ok(match config.options.get(flag.name) {
         _ if flag.name == "platforms" => Value::list([config.target_platform()?]),
         _ if flag.name == "host_platform" => config.host_platform()?.into(),
@@ -129,7 +131,9 @@ fn set_flag(config: &mut Configuration, name: &str, value: &Value, file: Label, 
     let flag = BuildOptions::flag(name)?;
     let word = |value: &Value| match value {
         Value::Label(label) => Ok(label.canonical()),
-        Value::Str(text) if flag.is_label && !text.is_empty() => Ok(Label::parse(text, file.package(), mapping)?.canonical()),
+        Value::Str(text) if flag.is_label && !text.is_empty() => {
+            Ok(Label::parse(text, file.package(), mapping)?.canonical())
+        }
         _ => value.to::<Str>().map(|text| text.to_string()),
     };
     let mut value = match value {

@@ -31,7 +31,10 @@ impl Native for ConfigMatchingInfo {
 
 impl ConfigMatchingInfo {
     pub fn of_constraint(value: &ConstraintValueInfo, platform: &PlatformInfo) -> ConfigMatchingInfo {
-        ConfigMatchingInfo { matches: platform.has(value), demands: [(value.label.canonical().into(), Str::new())].into() }
+        ConfigMatchingInfo {
+            matches: platform.has(value),
+            demands: [(value.label.canonical().into(), Str::new())].into(),
+        }
     }
 
     /// Whether it asks for all that `other` does, and more. Such a key wins a `select`.
@@ -53,7 +56,10 @@ pub(super) fn rule() -> NativeRule {
         Attribute::new("flag_values", AttrType::LabelKeyedStringDict).allow_files(),
         Attribute::labels("constraint_values").providers([ProviderId::builtin("ConstraintValueInfo")]),
     ];
-    NativeRule { class: RuleClass::native("config_setting").attrs(attributes.map(Attribute::nonconfigurable)), implementation }
+    NativeRule {
+        class: RuleClass::native("config_setting").attrs(attributes.map(Attribute::nonconfigurable)),
+        implementation,
+    }
 }
 
 fn implementation(ctx: &RuleContext) -> Result<Providers> {
@@ -70,7 +76,8 @@ fn implementation(ctx: &RuleContext) -> Result<Providers> {
         info.demand(&flag.label.canonical(), text, met);
     }
     if !ctx.deps("constraint_values").is_empty() {
-        let platform = ctx.memo().block_on(toolchain::platform(ctx.memo(), ctx.config().target_platform()?, ctx.config()))?;
+        let platform =
+            ctx.memo().block_on(toolchain::platform(ctx.memo(), ctx.config().target_platform()?, ctx.config()))?;
         for value in ctx.providers::<ConstraintValueInfo>("constraint_values") {
             info.demand(&value.label.canonical(), "", platform.has(value));
         }
@@ -96,7 +103,8 @@ fn setting_matches(ctx: &RuleContext, flag: &Dependency, text: &Str) -> Result<b
         let value = value.ok_or_else(|| error!("`{}` is neither a build setting nor a feature flag", flag.label))?;
         return Ok(value.as_str() == Some(text));
     };
-    let (wanted, actual) = (setting.parse(text, ctx.label().package(), ctx.repo_mapping())?, setting.value_in(ctx.config()));
+    let (wanted, actual) =
+        (setting.parse(text, ctx.label().package(), ctx.repo_mapping())?, setting.value_in(ctx.config()));
     match (wanted.as_list(), actual.as_list()) {
         (Some([]), Some(items)) => Ok(items.is_empty()),
         (Some([one]), Some(items)) => Ok(items.contains(one)),

@@ -16,7 +16,8 @@ pub(crate) use toolchain::{DeclaredToolchainInfo, ToolchainTypeInfo};
 use crate::{NativeRule, RuleContext};
 
 pub fn rules() -> Vec<NativeRule> {
-    let label_setting = |flag| BuildSetting { ty: AttrType::NodepLabel, flag, allow_multiple: false, repeatable: false };
+    let label_setting =
+        |flag| BuildSetting { ty: AttrType::NodepLabel, flag, allow_multiple: false, repeatable: false };
     // Analysis follows an alias by itself, without calling an implementation.
     let alias = |class| NativeRule { class, implementation: |_| Ok(Providers::default()) };
     let suite = RuleClass::native("test_suite")
@@ -50,7 +51,14 @@ pub(crate) fn is_alias(class: &RuleClass) -> bool {
 
 /// Toolchain resolution is made of these, so they get none.
 pub(crate) fn describes_platforms(class: &RuleClass) -> bool {
-    const NAMES: [&str; 7] =
-        ["config_setting", "constraint_setting", "constraint_value", "host_platform", "platform", "toolchain", "toolchain_type"];
+    const NAMES: [&str; 7] = [
+        "config_setting",
+        "constraint_setting",
+        "constraint_value",
+        "host_platform",
+        "platform",
+        "toolchain",
+        "toolchain_type",
+    ];
     class.file.is_none() && NAMES.contains(&class.name.as_str())
 }

@@ -76,7 +76,10 @@ pub(super) fn rules() -> [NativeRule; 4] {
         },
         NativeRule { class: class("constraint_value", vec![setting]), implementation: constraint_value },
         NativeRule { class: class("platform", platform_attributes), implementation: platform },
-        NativeRule { class: class("host_platform", vec![values().default(Value::list(host_labels()))]), implementation: platform },
+        NativeRule {
+            class: class("host_platform", vec![values().default(Value::list(host_labels()))]),
+            implementation: platform,
+        },
     ]
 }
 
@@ -96,7 +99,9 @@ fn platform(ctx: &RuleContext) -> Result<Providers> {
     }
     for attribute in ["flags", "required_settings"] {
         if ctx.value(attribute).as_list().is_some_and(|items| !items.is_empty()) {
-            return Err(ctx.attr_error(attribute, "this attribute is not supported").help("put the flags in a `--config`"));
+            return Err(ctx
+                .attr_error(attribute, "this attribute is not supported")
+                .help("put the flags in a `--config`"));
         }
     }
     let blank = PlatformInfo { label: ctx.label(), constraints: BTreeMap::new(), exec_properties: BTreeMap::new() };
@@ -106,7 +111,9 @@ fn platform(ctx: &RuleContext) -> Result<Providers> {
     for value in ctx.providers::<ConstraintValueInfo>("constraint_values") {
         if let Some(other) = own.insert(value.setting.label, *value).filter(|other| other != value) {
             let (setting, first, second) = (value.setting.label, other.label, value.label);
-            return Err(ctx.at_attr("constraint_values", error!("`{first}` and `{second}` are both values of `{setting}`")));
+            return Err(
+                ctx.at_attr("constraint_values", error!("`{first}` and `{second}` are both values of `{setting}`"))
+            );
         }
     }
     info.constraints.extend(own);

@@ -48,7 +48,9 @@ pub(super) fn rules() -> [NativeRule; 2] {
     [
         NativeRule {
             class: RuleClass::native("toolchain_type").attr(Attribute::string("no_match_error")),
-            implementation: |ctx| Ok(Providers::default().with(Value::native(ToolchainTypeInfo { type_label: ctx.label() }))),
+            implementation: |ctx| {
+                Ok(Providers::default().with(Value::native(ToolchainTypeInfo { type_label: ctx.label() })))
+            },
         },
         NativeRule { class, implementation: toolchain },
     ]
