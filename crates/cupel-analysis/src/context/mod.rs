@@ -9,13 +9,12 @@ use std::sync::Arc;
 
 pub(crate) use attrs::Schema;
 pub use attrs::{Attrs, Dependency};
-use cupel_base::codec::Volatile;
 use cupel_base::memo::Context;
 use cupel_base::{Error, Event, Label, RepoMapping, Shared, Str};
 use cupel_loading::{AspectClass, Rule, locate};
 use cupel_options::BuildOptions;
 use cupel_plan::Runfiles;
-use cupel_value::{Native, TargetInfo, Value};
+use cupel_value::{TargetInfo, Value};
 pub use expand::{Locations, quote, tokenize};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -214,11 +213,6 @@ impl RuleContext {
     pub fn warn(&self, warning: Error) {
         self.memo().report(Event::Warning(warning.at(self.rule().location())));
     }
-
-    /// How `ctx` and `ctx.actions` reach built-in functions such as `cc_common.compile`.
-    pub fn to_value(&self) -> Value {
-        Value::native(Handle(Volatile::new(self.clone())))
-    }
 }
 
 impl std::ops::Deref for RuleContext {
@@ -229,19 +223,8 @@ impl std::ops::Deref for RuleContext {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Handle(Volatile<RuleContext>);
-
-#[typetag::serde(name = "RuleContext")]
-impl Native for Handle {
-    fn type_name(&self) -> &'static str {
-        "ctx"
-    }
-}
-
 impl cupel_value::FromValue for RuleContext {
     fn from_value(value: &Value) -> cupel_base::Result<RuleContext> {
-        let handle = value.downcast::<Handle>().ok_or_else(|| value.expected("`ctx` or `ctx.actions`"))?;
-        Ok(RuleContext::clone(&handle.0))
+        crate::starlark::context_of(value)
     }
 }
