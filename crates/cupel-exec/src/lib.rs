@@ -1,6 +1,7 @@
 //! Scheduling, the sandbox, the action cache and tests. No Starlark runs here.
 
 mod actions;
+mod archive;
 mod build;
 mod cache;
 mod command;

@@ -62,11 +62,22 @@ impl Build<'_> {
     }
 
     pub fn write_output(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        let absolute = self.clear_output(path)?;
-        let write = || {
+        self.write_file(path, bytes, &mut Harvest::default())
+    }
+
+    /// Writes the output of a command whose work Cupel did itself.
+    pub fn collect_bytes(&self, path: &str, bytes: &[u8], harvest: &mut Harvest) -> Result<()> {
+        harvest.mentions_checkout |= self.mentions_checkout(bytes);
+        self.write_file(path, bytes, harvest)
+    }
+
+    fn write_file(&self, path: &str, bytes: &[u8], harvest: &mut Harvest) -> Result<()> {
+        let (absolute, digest) = (self.clear_output(path)?, Digest::of_bytes(bytes));
+        harvest.items.push((path.to_owned(), Item::File(digest)));
+        let mut write = || {
             let mut file = disk::create(&absolute, OUTPUT_MODE)?;
             file.write_all(bytes)?;
-            self.adopt(path, &file, Digest::of_bytes(bytes), &mut Harvest::default())
+            self.adopt(path, &file, digest, harvest)
         };
         write().map_err(|cause| Error::io("write", &absolute, cause))
     }

@@ -20,7 +20,7 @@ use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::sets::SetId;
 use crate::state::Cost;
 use crate::strategy::Strategy;
-use crate::{disk, reads, resources, staging};
+use crate::{archive, disk, reads, resources, staging};
 
 /// How much of what an action prints is kept.
 const MESSAGE_LIMIT: usize = 16 << 20;
@@ -141,9 +141,31 @@ impl<'a> Job<'a> {
         let key = identity.key(&(&command, &env, &spawn.requirements, depfile, unused, kinds))?;
         match identity.restore(key)? {
             Some(remains) => self.show_messages(remains.messages),
+            None if self.write_archive(&identity, &command, key)? => {}
             None => self.run(&identity, &Prepared { program, command, env, key }, slots)?,
         }
         Ok(())
+    }
+
+    /// Does the work of a detected toolchain's archiver without starting it. False if this is no such command.
+    fn write_archive(&self, identity: &Identity, command: &Command, key: Digest) -> Result<bool> {
+        let (build, start) = (self.build, Moment::now());
+        let (&[output], Some(_)) = (identity.outputs, &self.spawn.host) else { return Ok(false) };
+        let Some(members) = archive::members_of(&command.words, self.path(output)) else { return Ok(false) };
+        let inputs = build.state.sets.flatten(&[self.inputs]);
+        let is_input = |path: &Str| inputs.binary_search(&build.state.files.id(path, Aspect::Contents)).is_ok();
+        if build.request.settings.show_commands || !members.iter().all(is_input) {
+            return Ok(false);
+        }
+        let Some(bytes) = archive::assemble(&build.request.folders.exec_root, members) else { return Ok(false) };
+        build.actions_run.fetch_add(1, Ordering::Relaxed);
+        let is_steady = identity.was_steady(&[], start, &self.description());
+        let mut harvest = Harvest { is_stored: is_steady && identity.strategy.is_cacheable, ..Harvest::default() };
+        build.collect_bytes(self.path(output), &bytes, &mut harvest)?;
+        if is_steady {
+            identity.commit(key, &[], harvest, false, Remains::default());
+        }
+        Ok(true)
     }
 
     fn show_messages(&self, bytes: Vec<u8>) {

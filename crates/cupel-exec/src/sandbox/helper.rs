@@ -9,6 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use landlock::{ABI, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, path_beneath_rules};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -118,7 +119,15 @@ fn start(invocation: &Invocation, output: OwnedFd) -> io::Result<Pid> {
         false => format!("./{}", invocation.program),
     };
     let name = invocation.arguments.first().unwrap_or(&program);
-    let child = match spawn(Command::new(&program).arg0(name)) {
+    let mut started = spawn(Command::new(&program).arg0(name));
+    // A process that Cupel is starting holds, until its `exec`, whatever files were then open for writing.
+    for pause in (0..10).map(|doublings| Duration::from_millis(1 << doublings)) {
+        if started.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ExecutableFileBusy) {
+            std::thread::sleep(pause);
+            started = spawn(Command::new(&program).arg0(name));
+        }
+    }
+    let child = match started {
         // As `execvp` does, and so Bazel: a script without `#!` goes to the shell.
         Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) && !is_binary(invocation) => {
             spawn(Command::new("/bin/sh").arg(&program))
