@@ -20,7 +20,7 @@ const RULES: &[(&str, &str)] = &[
         "apple_binary apple_cc_toolchain apple_static_library available_xcodes j2objc_library objc_import objc_library \
          xcode_config xcode_config_alias xcode_version",
     ),
-    ("protocol buffers", "proto_lang_toolchain proto_library"),
+    ("protocol buffers", "cc_proto_library proto_lang_toolchain proto_library"),
     ("Python", "py_binary py_library py_runtime py_test"),
     ("profile-guided optimisation", "fdo_prefetch_hints fdo_profile memprof_profile propeller_optimize"),
     ("Bazel's own C++ toolchains", "cc_host_toolchain_alias cc_libc_top_alias"),
@@ -29,6 +29,9 @@ const RULES: &[(&str, &str)] = &[
     ("queries within a build", "genquery"),
     ("documentation", "starlark_doc_extract"),
 ];
+
+/// protobuf brings a working rule of this name, and uses it only if `native` has none.
+pub(crate) const NOT_IN_NATIVE: &[&str] = &["cc_proto_library"];
 
 /// Those that `is_lacking` accepts.
 pub(crate) fn classes(is_lacking: impl Fn(&str) -> bool) -> impl Iterator<Item = RuleClass> {

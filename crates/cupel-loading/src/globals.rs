@@ -19,30 +19,39 @@ pub(crate) fn add_functions(builder: &mut GlobalsBuilder, functions: &[Builtin])
     functions.iter().for_each(|function| builder.set(function.0, *function));
 }
 
-fn add_rules(builder: &mut GlobalsBuilder, loader: &Loader) {
-    static CLASSES: OnceLock<Vec<Shared<RuleClass>>> = OnceLock::new();
-    let classes = CLASSES.get_or_init(|| {
+/// Made when they are first needed. A shared value remembers that it was stored, so each engine has its own.
+#[derive(Default)]
+pub struct LazyGlobals {
+    classes: OnceLock<Vec<Shared<RuleClass>>>,
+    build: OnceLock<Globals>,
+    bzl: OnceLock<Globals>,
+}
+
+fn add_rules(builder: &mut GlobalsBuilder, loader: &Loader, except: &[&str]) {
+    let classes = loader.globals.classes.get_or_init(|| {
         let own = (loader.rules)();
         let foreign: Vec<_> = foreign::classes(|name| own.iter().all(|class| class.name != name)).collect();
         own.into_iter().chain(foreign).map(Shared::new).collect()
     });
-    classes.iter().for_each(|class| builder.set(&class.name, RuleValue::named(class.clone())));
+    for class in classes.iter().filter(|class| !except.contains(&class.name.as_str())) {
+        builder.set(&class.name, RuleValue::named(class.clone()));
+    }
 }
 
-pub(crate) fn build(ctx: &Context) -> &'static Globals {
-    static GLOBALS: OnceLock<Globals> = OnceLock::new();
-    GLOBALS.get_or_init(|| {
+pub(crate) fn build(ctx: &Context) -> &Globals {
+    let loader: &Loader = ctx.service();
+    loader.globals.build.get_or_init(|| {
         globals(|builder| {
-            add_rules(builder, ctx.service());
+            add_rules(builder, loader, &[]);
             add_functions(builder, build::FUNCTIONS);
             builder.set("licenses", build::LICENSES);
         })
     })
 }
 
-pub(crate) fn bzl(ctx: &Context) -> &'static Globals {
-    static GLOBALS: OnceLock<Globals> = OnceLock::new();
-    GLOBALS.get_or_init(|| globals(|builder| add_bzl(builder, ctx.service())))
+pub(crate) fn bzl(ctx: &Context) -> &Globals {
+    let loader: &Loader = ctx.service();
+    loader.globals.bzl.get_or_init(|| globals(|builder| add_bzl(builder, loader)))
 }
 
 fn add_bzl(builder: &mut GlobalsBuilder, loader: &Loader) {
@@ -61,7 +70,7 @@ fn add_bzl(builder: &mut GlobalsBuilder, loader: &Loader) {
     builder.namespace_no_docs("config", |config| add_functions(config, define::CONFIG));
     (loader.extension.globals)(builder);
     builder.namespace_no_docs("native", |native| {
-        add_rules(native, loader);
+        add_rules(native, loader, foreign::NOT_IN_NATIVE);
         add_functions(native, build::FUNCTIONS);
         native.set("bazel_version", BAZEL_VERSION);
         // Where rule sets look for the globals that later releases of Bazel no longer have.

@@ -20,7 +20,7 @@ pub use build::PackageKey;
 pub use bzl::{Bzl, BzlKey, evaluation, libraries, load_aspect};
 pub use convert::convert;
 pub use define::attribute_of;
-pub use globals::BAZEL_VERSION;
+pub use globals::{BAZEL_VERSION, LazyGlobals};
 pub use loader::{Extension, Loader, SubruleCaller, repositories};
 pub use lookup::{is_visible, load_target};
 pub use model::*;

@@ -9,7 +9,7 @@ use starlark::environment::GlobalsBuilder;
 use starlark::eval::{Arguments, Evaluator};
 use starlark::values::Value as HeapValue;
 
-use crate::{Repositories, RuleClass, Subrule};
+use crate::{LazyGlobals, Repositories, RuleClass, Subrule};
 
 /// Install it with `EngineBuilder::service`. The functions run once, and only if some Starlark does.
 pub struct Loader {
@@ -19,6 +19,7 @@ pub struct Loader {
     pub builtins: fn() -> Builtins,
     pub extension: Extension,
     pub call_subrule: SubruleCaller,
+    pub globals: LazyGlobals,
 }
 
 /// Runs a subrule, which only analysis can do.

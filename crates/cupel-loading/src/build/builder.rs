@@ -109,21 +109,14 @@ impl PackageBuilder {
         others.try_for_each(|output| self.add(Target::Output(OutputFile { label: output, rule: label }), place))
     }
 
-    pub(super) fn export(&self, label: Label, visibility: Option<Visibility>, place: Place) -> Result<()> {
+    pub(super) fn export(&self, label: Label, visibility: &Arc<Visibility>, place: Place) -> Result<()> {
         if let Some((Target::Source(file), _)) = self.targets.borrow_mut().get_mut(&label) {
-            return match (&file.visibility, visibility) {
-                (Some(earlier), Some(own)) if **earlier != own && **earlier != Visibility::public() => {
-                    Err(error!("the visibility of the exported file `{}` is declared twice", label.name()))
-                }
-                (Some(_), None) => Ok(()),
-                (_, own) => {
-                    file.visibility = Some(Arc::new(own.unwrap_or_else(Visibility::public)));
-                    Ok(())
-                }
-            };
+            if file.visibility.get_or_insert_with(|| visibility.clone()) != visibility {
+                return Err(error!("the visibility of the exported file `{}` is declared twice", label.name()));
+            }
+            return Ok(());
         }
-        let visibility = Some(Arc::new(visibility.unwrap_or_else(Visibility::public)));
-        self.add(Target::Source(SourceFile { label, visibility }), place)
+        self.add(Target::Source(SourceFile { label, visibility: Some(visibility.clone()) }), place)
     }
 
     pub(super) fn finish(self, ctx: &Context) -> Result<Package> {

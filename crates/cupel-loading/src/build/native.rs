@@ -122,11 +122,12 @@ fn exports_files(mut arguments: Arguments, eval: &mut Evaluator) -> Result<Value
     let labels = labels.transpose()?;
     labels.iter().flatten().copied().try_for_each(Visibility::check_entry)?;
     let home = builder.current_macro().map_or(builder.id(), |call| call.scope.home);
-    let (visibility, place) = (labels.map(|labels| Visibility::new(labels, home)), builder.place(eval));
+    let visibility = Arc::new(labels.map_or_else(Visibility::public, |labels| Visibility::new(labels, home)));
+    let place = builder.place(eval);
     for name in names {
         // `glob` puts a colon before a name that starts with `@`.
         let name = name.strip_prefix(':').filter(|name| name.starts_with('@')).unwrap_or(&name);
-        builder.export(Label::checked(builder.id(), name)?, visibility.clone(), place)?;
+        builder.export(Label::checked(builder.id(), name)?, &visibility, place)?;
     }
     Ok(Value::None)
 }

@@ -58,10 +58,8 @@ impl<'a, 'v, 'x, 'e> Call<'a, 'v, 'x, 'e> {
         for (keyword, value) in keywords {
             let name = if keyword == "applicable_licenses" { "package_metadata" } else { keyword };
             match attributes.get_full(name).filter(|(_, _, attribute)| !attribute.is_private()) {
-                // As under Bazel, `None` counts as left out whatever the keyword.
-                _ if value.is_none() => {}
                 None => return Err(self.unknown(keyword, attributes)),
-                Some((0, ..)) => {}
+                Some((index, ..)) if index == 0 || value.is_none() => {}
                 Some((index, _, attribute)) => {
                     let value = self.builder.converter().attribute(attribute, value);
                     given.push((index as u32, value.map_err(|error| self.in_attribute(keyword, error))?));

@@ -48,21 +48,10 @@ pub async fn resolve_patterns(ctx: &Context, texts: &[Str], working_dir: &str) -
             Err(error) => resolved.errors.push(error),
         }
     }
-    let expansions = join_all(patterns.iter().enumerate().map(async |(at, (negative, pattern))| {
-        // What a later `-//a/...` takes away is never loaded, so it may well be broken.
-        let later = patterns[at + 1..].iter().filter(|(negative, _)| *negative);
-        match pattern {
-            TargetPattern::Beneath { .. } if *negative => Expansion::default(),
-            TargetPattern::Beneath { top, rules_only } => {
-                let skipped: Vec<_> = later.filter_map(|(_, later)| later.whole_tree(*rules_only)).collect();
-                beneath(ctx, *top, *rules_only, &skipped).await.unwrap_or_else(Expansion::failed)
-            }
-            _ => pattern.expand(ctx).await,
-        }
-    }));
+    let expansions = join_all(patterns.iter().map(|(_, pattern)| pattern.expand(ctx))).await;
     let mut kept = IndexMap::<Label, (Target, bool), FxBuildHasher>::default();
     let mut excluded = IndexMap::<Label, Target, FxBuildHasher>::default();
-    for ((negative, pattern), expansion) in patterns.iter().zip(expansions.await) {
+    for ((negative, _), expansion) in patterns.iter().zip(expansions) {
         resolved.warnings.extend(expansion.warnings);
         for error in expansion.errors {
             if !resolved.errors.contains(&error) {
@@ -71,8 +60,6 @@ pub async fn resolve_patterns(ctx: &Context, texts: &[Str], working_dir: &str) -
         }
         if *negative {
             excluded.extend(expansion.targets.into_iter().map(|target| (target.label(), target)));
-            let covered = kept.values().filter(|(target, _)| pattern.covers_beneath(target));
-            excluded.extend(covered.map(|(target, _)| (target.label(), target.clone())));
             kept.retain(|label, _| !excluded.contains_key(label));
         } else {
             for target in expansion.targets {
@@ -108,7 +95,7 @@ impl TargetPattern {
         match self {
             TargetPattern::Single(label) => Ok(Expansion::one(load_target(ctx, *label).await?.1)),
             TargetPattern::Path(path) => Ok(Expansion::one(load_target(ctx, label_of_path(ctx, path).await?).await?.1)),
-            TargetPattern::Beneath { top, rules_only } => beneath(ctx, *top, *rules_only, &[]).await,
+            TargetPattern::Beneath { top, rules_only } => beneath(ctx, *top, *rules_only).await,
             TargetPattern::InPackage { package, rules_only, namesake } => {
                 let package = ctx.get(PackageKey(*package)).await?;
                 if let Some(target) = namesake.as_ref().and_then(|name| package.get(name)) {
@@ -120,19 +107,6 @@ impl TargetPattern {
                 Ok(expansion)
             }
         }
-    }
-
-    /// The folder beneath which this finds all that a recursive pattern with `wanted_rules_only` would.
-    fn whole_tree(&self, wanted_rules_only: bool) -> Option<PackageId> {
-        match *self {
-            TargetPattern::Beneath { top, rules_only } if wanted_rules_only || !rules_only => Some(top),
-            _ => None,
-        }
-    }
-
-    fn covers_beneath(&self, target: &Target) -> bool {
-        let top = self.whole_tree(target.as_rule().is_some());
-        top.is_some_and(|top| PackageSpec::Beneath(top).contains(target.label().package()))
     }
 }
 
@@ -146,18 +120,15 @@ async fn label_of_path(ctx: &Context, path: &str) -> Result<Label> {
     Label::checked(package, name.unwrap_or(path::basename(path)))
 }
 
-async fn beneath(ctx: &Context, top: PackageId, rules_only: bool, skipped: &[PackageId]) -> Result<Expansion> {
+async fn beneath(ctx: &Context, top: PackageId, rules_only: bool) -> Result<Expansion> {
     let pattern = PackageSpec::Beneath(top);
-    if skipped.iter().any(|skipped| PackageSpec::Beneath(*skipped).contains(top)) {
-        return Ok(Expansion::default());
-    }
     let tree = ctx.get(TreeKey(top.repo())).await?;
     if tree.is_ignored(top.path()) {
         let warning = error!("`{pattern}` finds nothing: its folder is ignored by `.bazelignore` or `REPO.bazel`");
         return Ok(Expansion { warnings: vec![warning], ..Expansion::default() });
     }
-    let found = walk::packages_beneath(ctx, top, skipped).await;
-    if found.packages.is_empty() && found.errors.is_empty() && skipped.is_empty() {
+    let found = walk::packages_beneath(ctx, top).await;
+    if found.packages.is_empty() && found.errors.is_empty() {
         return Err(tree.no_such_package(ctx, top).await.context(format!("`{pattern}` finds no targets")));
     }
     let mut expansion = Expansion { errors: found.errors, warnings: found.warnings, ..Expansion::default() };

@@ -65,8 +65,7 @@ pub(super) struct Found {
     pub warnings: Vec<Error>,
 }
 
-/// Never enters the folders `skipped`.
-pub(super) async fn packages_beneath(ctx: &Context, top: PackageId, skipped: &[PackageId]) -> Found {
+pub(super) async fn packages_beneath(ctx: &Context, top: PackageId) -> Found {
     let (mut found, mut level) = (Found::default(), vec![top]);
     while !level.is_empty() {
         let mut next = Vec::new();
@@ -75,7 +74,7 @@ pub(super) async fn packages_beneath(ctx: &Context, top: PackageId, skipped: &[P
                 Ok(folder) => {
                     found.packages.extend(folder.is_package.then_some(*id));
                     found.warnings.extend_from_slice(&folder.loops);
-                    next.extend(folder.children.iter().filter(|child| !skipped.contains(child)));
+                    next.extend_from_slice(&folder.children);
                 }
                 Err(error) => found.errors.push(error),
             }
