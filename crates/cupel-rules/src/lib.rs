@@ -1,5 +1,6 @@
 //! The built-in rules. They describe actions through the same interface as Starlark rules, and run none.
 
+mod cc;
 mod filegroup;
 mod genrule;
 mod launcher;
@@ -10,12 +11,17 @@ use cupel_analysis::NativeRule;
 use cupel_value::Builtins;
 
 pub fn rules() -> Vec<NativeRule> {
-    [filegroup::rule(), genrule::rule()].into_iter().chain(shell::rules()).chain(python::rules()).collect()
+    [filegroup::rule(), genrule::rule()]
+        .into_iter()
+        .chain(cc::rules())
+        .chain(shell::rules())
+        .chain(python::rules())
+        .collect()
 }
 
 /// What these rules add to the globals of `.bzl` files.
 pub fn builtins() -> Builtins {
-    let mut builtins = Builtins::default();
+    let mut builtins = cc::globals();
     builtins.providers.extend(python::PROVIDERS);
     builtins
 }

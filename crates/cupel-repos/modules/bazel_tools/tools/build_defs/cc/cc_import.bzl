@@ -1,0 +1,3 @@
+"""The built-in rule `cc_import`."""
+
+cc_import = native.cc_import

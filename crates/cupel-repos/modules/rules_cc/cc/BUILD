@@ -1,0 +1,20 @@
+package(default_visibility = ["//visibility:public"])
+
+exports_files(glob(["*.bzl"]))
+
+[
+    alias(
+        name = name,
+        actual = "@bazel_tools//tools/cpp:" + name,
+    )
+    for name in ["current_cc_toolchain", "optional_current_cc_toolchain", "toolchain_type"]
+]
+
+# What other modules' `bzl_library` targets depend on.
+[
+    filegroup(
+        name = name,
+        srcs = glob(["*.bzl"]),
+    )
+    for name in ["action_names_bzl", "bzl_srcs", "core_rules", "find_cc_toolchain_bzl"]
+]

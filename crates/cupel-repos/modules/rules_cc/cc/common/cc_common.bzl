@@ -1,0 +1,5 @@
+"""The built-in `cc_common`."""
+
+load("//cc/common:builtins.bzl", "builtins")
+
+cc_common = builtins.cc_common

@@ -1,0 +1,5 @@
+"""The built-in `CcSharedLibraryHintInfo`."""
+
+load("//cc/common:builtins.bzl", "builtins")
+
+CcSharedLibraryHintInfo = builtins.CcSharedLibraryHintInfo

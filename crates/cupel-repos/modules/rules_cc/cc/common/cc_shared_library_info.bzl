@@ -1,0 +1,5 @@
+"""The built-in `CcSharedLibraryInfo`."""
+
+load("//cc/common:builtins.bzl", "builtins")
+
+CcSharedLibraryInfo = builtins.CcSharedLibraryInfo

@@ -1,0 +1,5 @@
+"""The built-in `DebugPackageInfo`."""
+
+load("//cc/common:builtins.bzl", "builtins")
+
+DebugPackageInfo = builtins.DebugPackageInfo

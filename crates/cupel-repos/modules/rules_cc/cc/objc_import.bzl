@@ -1,0 +1,3 @@
+"""The built-in rule `objc_import`."""
+
+objc_import = native.objc_import

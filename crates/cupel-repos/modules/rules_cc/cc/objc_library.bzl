@@ -1,0 +1,3 @@
+"""The built-in rule `objc_library`."""
+
+objc_library = native.objc_library

@@ -1,0 +1,3 @@
+"""The built-in rule `cc_toolchain`."""
+
+cc_toolchain = native.cc_toolchain

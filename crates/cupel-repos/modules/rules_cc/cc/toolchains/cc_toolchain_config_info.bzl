@@ -1,0 +1,5 @@
+"""The built-in `CcToolchainConfigInfo`."""
+
+load("//cc/common:builtins.bzl", "builtins")
+
+CcToolchainConfigInfo = builtins.CcToolchainConfigInfo

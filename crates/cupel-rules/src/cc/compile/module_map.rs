@@ -1,0 +1,69 @@
+//! Clang module maps, by which `layering_check` knows which target each header belongs to.
+
+use cupel_base::depset::unique;
+use cupel_base::{Label, Result, path};
+
+use super::Compilation;
+use crate::cc::info::{CompilationContext, ModuleMap};
+use crate::cc::scope::Scope;
+
+pub struct ModuleMaps {
+    pub own: ModuleMap,
+    /// The toolchain's, and those of the direct dependencies.
+    pub used: Vec<ModuleMap>,
+}
+
+/// Writes the target's map, if the toolchain has module maps. A dependent may check though this target does not.
+pub fn write<'a>(
+    scope: &Scope,
+    request: &Compilation,
+    context: &CompilationContext,
+    deps: impl Iterator<Item = &'a CompilationContext>,
+) -> Result<Option<ModuleMaps>> {
+    if !scope.features.is_enabled("module_maps") {
+        return Ok(None);
+    }
+    let label = Label::checked(scope.label().package(), request.name)?;
+    let name = label.to_string().trim_start_matches('@').into();
+    let own = ModuleMap { name, file: scope.declare(&format!("{}.cppmap", request.name))? };
+    let of_deps = deps.flat_map(|dep| dep.module_maps.iter().cloned());
+    let used = unique(scope.toolchain.module_map.iter().cloned().chain(of_deps).collect());
+
+    let from_root = scope.features.is_enabled("module_map_home_cwd");
+    let root = if from_root { String::new() } else { path::relative(path::dirname(own.file.path()), "") };
+    let private: &[_] = if scope.features.is_enabled("exclude_private_headers_in_module_maps") {
+        &[]
+    } else {
+        &context.direct_private_headers
+    };
+    let groups =
+        [("", &context.direct_public_headers[..]), ("private ", private), ("", &context.direct_textual_headers)];
+    let mut text = format!("module {} {{\n  export *\n", quoted(&own.name));
+    let mut listed = rustc_hash::FxHashSet::default();
+    for (visibility, headers) in groups {
+        for header in headers.iter().filter(|header| listed.insert(*header)) {
+            let path = path::join(&root, header.path());
+            let line = || format!("  {visibility}textual header {}\n", quoted(&path));
+            text += &if header.is_directory() { umbrella(&path) } else { line() };
+        }
+    }
+    for map in &used {
+        text += &format!("  use {}\n", quoted(&map.name));
+    }
+    scope.rule.write(&own.file, text + "}\n", false)?;
+    Ok(Some(ModuleMaps { own, used }))
+}
+
+/// The map of a detected toolchain. Umbrella folders spare Clang a list of every system header in every compile.
+pub fn of_system_folders(folders: &[cupel_base::Str]) -> String {
+    let modules: String = folders.iter().map(|folder| umbrella(folder)).collect();
+    format!("module \"crosstool\" [system] {{\n{modules}}}\n")
+}
+
+fn umbrella(folder: &str) -> String {
+    format!("  module {0} {{ umbrella {0} }}\n", quoted(folder))
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}

@@ -1,0 +1,71 @@
+//! The flags of a configuration that concern C and C++.
+
+use std::sync::OnceLock;
+
+use cupel_base::{Result, Str};
+use cupel_options::BuildOptions;
+use cupel_options::syntax::PerFileOption;
+use cupel_plan::Artifact;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CppOptions {
+    pub compilation_mode: Str,
+    pub copts: Vec<Str>,
+    pub conlyopts: Vec<Str>,
+    pub cxxopts: Vec<Str>,
+    pub linkopts: Vec<Str>,
+    pub stripopts: Vec<Str>,
+    pub strip: bool,
+    pub force_pic: bool,
+    pub fission: bool,
+    pub save_temps: bool,
+    pub process_headers: bool,
+    stamp: bool,
+    is_tool: bool,
+    per_file_copts: Vec<String>,
+    #[serde(skip)]
+    per_file_filters: OnceLock<Result<Vec<PerFileOption>>>,
+}
+
+impl CppOptions {
+    pub fn new(options: &BuildOptions) -> CppOptions {
+        let list = |name| options.get_list(name).iter().map(Str::from).collect();
+        let mode = options.get_str("compilation_mode");
+        CppOptions {
+            compilation_mode: mode.into(),
+            copts: list("copt"),
+            conlyopts: list("conlyopt"),
+            cxxopts: list("cxxopt"),
+            linkopts: list("linkopt"),
+            stripopts: list("stripopt"),
+            strip: matches!((options.get_str("strip"), mode), ("always", _) | ("sometimes", "fastbuild")),
+            force_pic: options.get_bool("force_pic"),
+            fission: options.get_str("fission").split(',').any(|when| when == "yes" || when == mode),
+            save_temps: options.get_bool("save_temps"),
+            process_headers: options.get_bool("process_headers_in_dependencies"),
+            stamp: options.get_bool("stamp"),
+            is_tool: options.is_exec(),
+            per_file_copts: options.get_list("per_file_copt").to_vec(),
+            per_file_filters: OnceLock::new(),
+        }
+    }
+
+    /// Whether a target with this `stamp` attribute gets the workspace status. A tool never does.
+    pub fn stamps(&self, attribute: i64) -> bool {
+        !self.is_tool && (attribute == 1 || (attribute == -1 && self.stamp))
+    }
+
+    /// What `--per_file_copt` adds for a source. Its filters see the source's label and its path.
+    pub fn per_file_copts(&self, source: &Artifact) -> Result<Vec<Str>> {
+        if self.per_file_copts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let parse = || self.per_file_copts.iter().map(|text| PerFileOption::parse(text)).collect();
+        let label = source.owner().to_string();
+        let all = self.per_file_filters.get_or_init(parse).as_ref().map_err(Clone::clone)?;
+        let matching =
+            all.iter().filter(|option| option.filter.matches(&label) || option.filter.matches(source.path()));
+        Ok(matching.flat_map(|option| &option.values).map(Str::from).collect())
+    }
+}
