@@ -1,3 +1,115 @@
-//! The `cupel` binary.
+//! The `cupel` binary: arguments, rc files and terminal output.
 
-fn main() {}
+mod commands;
+mod diagnostics;
+mod exit;
+mod help;
+mod process;
+mod progress;
+mod rc_files;
+mod results;
+mod terminal;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use cupel_base::{Error, Event, Reporter, Result};
+use cupel_driver::{Places, Session};
+use cupel_options::{Command, Options, Startup};
+
+use crate::exit::Exit;
+use crate::rc_files::RcFiles;
+use crate::terminal::Terminal;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+fn main() {
+    cupel_exec::serve_if_helper();
+    // A panic on a worker would otherwise leave the others waiting for it.
+    let describe_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        describe_panic(panic);
+        let _ = writeln!(std::io::stderr(), "error: this is a bug in Cupel {VERSION}");
+        Exit::Internal.now()
+    }));
+    let terminal = Terminal::new();
+    let exit = start(&terminal).unwrap_or_else(|error| {
+        terminal.report(Event::Error(error.clone()));
+        Exit::of(&error)
+    });
+    exit.now()
+}
+
+fn start(terminal: &Terminal) -> Result<Exit> {
+    let not_text = |word| Error::usage(format!("the argument {word:?} is not UTF-8"));
+    let words: Vec<_> =
+        std::env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect::<Result<_>>()?;
+    let (startup, rest) = Startup::parse(&[], &words)?;
+    // Help must work even where the rc files are broken.
+    let (command, rest) = match rest.split_first().map(|(name, rest)| (name.as_str(), rest)) {
+        None => return show(&help::page(None)?),
+        Some(("--version", _)) => return show(&format!("cupel {VERSION}\n")),
+        Some(("help" | "--help" | "-help" | "-h", rest)) => {
+            return show(&help::page(rest.iter().map(String::as_str).find(|word| !word.starts_with('-')))?);
+        }
+        Some((name, rest)) => (find_command(name)?, rest),
+    };
+    if cupel_options::asks_for_help(rest) {
+        return show(&help::page(Some(command.name()))?);
+    }
+
+    let current_folder = process::enter(&startup.directories)?;
+    let workspace = cupel_driver::find_workspace(&current_folder);
+    terminal.set_workspace(workspace.clone());
+    let rc = RcFiles::read(&startup, workspace.as_deref())?;
+    let (startup, _) = Startup::parse(&rc.lines, &words)?;
+    let options = Options::parse(command, &rc.lines, rest)?;
+    terminal.configure(&options);
+    rc.warnings.iter().chain(&options.warnings).for_each(|warning| terminal.report(Event::Warning(warning.clone())));
+    if options.get_bool("announce_rc") {
+        terminal.print(&rc_files::announcement(&options.rc_lines, workspace.as_deref()));
+    }
+
+    if let (Command::Version | Command::Shutdown | Command::Clean, [word, ..]) = (command, &*options.arguments) {
+        return Err(Error::usage(format!("`cupel {}` takes no arguments, but got `{word}`", command.name())));
+    }
+    match (command, workspace) {
+        (Command::Version, _) if options.get_bool("gnu_format") => show(&format!("cupel {VERSION}\n")),
+        // Scripts look for the build label to learn which Bazel they have.
+        (Command::Version, _) => show(&format!("Cupel {VERSION}\nBuild label: {}\n", cupel_driver::BAZEL_VERSION)),
+        (Command::Shutdown, _) => Ok(Exit::Success),
+        (_, None) => Err(Error::usage(format!("`cupel {}` works only inside a workspace", command.name()))
+            .note(format!("no `MODULE.bazel` or `WORKSPACE` is in `{}` or above it", current_folder.display()))
+            .help("go to a project, name one with `-C DIR`, or begin one here with `touch MODULE.bazel`")),
+        (_, Some(workspace)) => {
+            let places = Places::new(workspace, current_folder, &startup)?;
+            let session = Session::new(places, options, &startup, Arc::new(terminal.clone()), process::restart);
+            commands::carry_out(Box::leak(Box::new(session)), terminal)
+        }
+    }
+}
+
+fn find_command(name: &str) -> Result<Command> {
+    Command::from_name(name).ok_or_else(|| {
+        let error = if rc_files::OTHER_COMMANDS.split(' ').any(|other| other == name) {
+            Error::usage(format!("Cupel does not support the command `{name}`"))
+        } else {
+            Error::usage(format!("there is no command `{name}`")).suggest(name, Command::ALL.map(Command::name))
+        };
+        error.help("`cupel help` lists the commands")
+    })
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
+fn show(text: &str) -> Result<Exit> {
+    let mut stdout = std::io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::environment(format!("cannot write to standard output: {cause}")))
+        }
+        _ => Ok(Exit::Success),
+    }
+}

@@ -1,1 +1,23 @@
-//! Takes a command through the stages.
+//! Takes a command through the stages and wires them together. It never prints: it reports events and returns data.
+
+mod build;
+mod clean;
+mod engine;
+mod execution;
+mod info;
+mod links;
+mod lock;
+mod places;
+mod request;
+mod root;
+mod run;
+mod session;
+mod source_paths;
+
+pub use build::{BuildReport, TargetOutcome, build};
+pub use clean::clean;
+pub use cupel_repos::BAZEL_VERSION;
+pub use info::{INFO_KEYS, info};
+pub use places::{Places, find_workspace};
+pub use run::Launch;
+pub use session::{Failure, Session, Statistics};

@@ -16,6 +16,7 @@ pub use build_options::BuildOptions;
 pub use command::Command;
 pub use flag::{Flag, InTools, Kind};
 pub use options::{Options, StarlarkFlag};
+pub use parse::asks_for_help;
 pub use rc::{RcLine, parse_rc};
 pub use startup::{STARTUP_OPTIONS, Startup};
 pub use value::{OptionValue, parse_bool};

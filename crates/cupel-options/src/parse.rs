@@ -65,7 +65,20 @@ impl Named {
 
 /// Whether `word` is a flag whose value is the next word.
 pub(crate) fn takes_next_word(word: &str) -> bool {
-    matches!(recognize(word), Ok((named, None)) if named.needs_value())
+    word.starts_with('-') && !word.contains('=') && matches!(recognize(word), Ok((named, None)) if named.needs_value())
+}
+
+/// Whether `--help` or `-h` is among the flags of a command.
+pub fn asks_for_help(words: &[String]) -> bool {
+    let mut words = words.iter().take_while(|word| *word != "--");
+    while let Some(word) = words.next() {
+        if word == "--help" || word == "-h" {
+            return true;
+        } else if takes_next_word(word) {
+            words.next();
+        }
+    }
+    false
 }
 
 /// The built-in flag that `word` names, and the value that it holds itself.

@@ -78,7 +78,7 @@ impl Startup {
             rest.push(word.clone());
             if word == "--" {
                 rest.extend(words.by_ref().cloned());
-            } else if word.starts_with('-') && !word.contains('=') && parse::takes_next_word(word) {
+            } else if parse::takes_next_word(word) {
                 rest.extend(words.next().cloned());
             }
         }

@@ -21,18 +21,26 @@ impl RegexFilter {
                 None => (&mut filter.include, part.strip_prefix('+').unwrap_or(&part)),
             };
             if !pattern.is_empty() {
-                list.push(
-                    Regex::new(pattern).map_err(|_| Error::usage(format!("`{pattern}` is no regular expression")))?,
-                );
+                list.push(compile(pattern)?);
             }
         }
         Ok(filter)
+    }
+
+    /// One expression, in which a comma or a leading `-` is nothing special. The empty one matches all.
+    pub fn single(pattern: &str) -> Result<RegexFilter> {
+        let include = if pattern.is_empty() { Vec::new() } else { vec![compile(pattern)?] };
+        Ok(RegexFilter { include, exclude: Vec::new() })
     }
 
     pub fn matches(&self, text: &str) -> bool {
         !self.exclude.iter().any(|regex| regex.is_match(text))
             && (self.include.is_empty() || self.include.iter().any(|regex| regex.is_match(text)))
     }
+}
+
+fn compile(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern).map_err(|_| Error::usage(format!("`{pattern}` is no regular expression that Cupel knows")))
 }
 
 /// `FILTER@VALUE,VALUE`: values for the labels or paths that a filter matches.

@@ -24,7 +24,10 @@ impl Plan for Published {
     }
 
     fn repositories(&self) -> Vec<(RepoName, PathBuf)> {
-        self.publications.on_topic::<RepositoryRoot>(TOPIC_REPOSITORY).map(|root| RepositoryRoot::clone(&root)).collect()
+        self.publications
+            .on_topic::<RepositoryRoot>(TOPIC_REPOSITORY)
+            .map(|root| RepositoryRoot::clone(&root))
+            .collect()
     }
 
     fn location(&self, target: Label) -> Option<Location> {

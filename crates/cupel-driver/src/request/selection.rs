@@ -60,7 +60,8 @@ impl Filter {
     /// As a suite's tags filter: every wanted word is needed, and a test's size counts as one of its tags.
     fn admits_to_suite(&self, test: &Rule) -> bool {
         let words = [test.tags(), vec![text(test, "size")]].concat();
-        !self.refuses(&words) && self.wanted().all(|wanted| wanted == "manual" || words.iter().any(|word| word == wanted))
+        !self.refuses(&words)
+            && self.wanted().all(|wanted| wanted == "manual" || words.iter().any(|word| word == wanted))
     }
 }
 
@@ -88,9 +89,10 @@ impl Selection {
             build_manual: options.get_bool("build_manual_tests"),
             one_dependency: options.get_bool("compile_one_dependency"),
             build_tags: Filter(list(options, "build_tag_filters")),
-            runs_tests,
+            runs_tests: runs_tests || options.command == Command::Run,
             tests_only: tests_only && options.command != Command::Run,
-            test_filters: ["test_tag_filters", "test_size_filters", "test_timeout_filters", "test_lang_filters"].map(test_filter),
+            test_filters: ["test_tag_filters", "test_size_filters", "test_timeout_filters", "test_lang_filters"]
+                .map(test_filter),
         }
     }
 

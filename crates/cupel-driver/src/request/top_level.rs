@@ -61,7 +61,8 @@ impl Wanted {
     async fn aspects(&self, ctx: &Context) -> Result<Vec<AspectInstance>> {
         let mut aspects = Vec::new();
         for text in &self.aspects {
-            let malformed = || Error::usage(format!("`{text}` names no aspect")).help("write `--aspects=//pkg:file.bzl%name`");
+            let malformed =
+                || Error::usage(format!("`{text}` names no aspect")).help("write `--aspects=//pkg:file.bzl%name`");
             let (file, name) = text.split_once('%').ok_or_else(malformed)?;
             let class = load_aspect(ctx, main_label(ctx, file).await?, name).await?;
             aspects.push(AspectInstance::new(&class, &|attribute| self.parameter(attribute))?);
@@ -77,7 +78,8 @@ impl Wanted {
             AttrType::Int => text.parse().ok().map(Value::Int),
             _ => Some(text.into()),
         };
-        let invalid = || Error::usage(format!("the aspect parameter `{name}` is {}, not `{text}`", attribute.ty.describe()));
+        let invalid =
+            || Error::usage(format!("the aspect parameter `{name}` is {}, not `{text}`", attribute.ty.describe()));
         value.map(Some).ok_or_else(invalid)
     }
 
@@ -111,7 +113,11 @@ impl Key for TopLevelKey {
         let aspects = self.wanted.aspects(ctx).await?;
         let keys: Vec<_> = self.labels.iter().map(|label| TargetKey::new(*label, self.config.clone())).collect();
         let targets = ctx.get_all(keys).await;
-        let outcomes = self.labels.iter().zip(&targets).map(|(label, target)| self.outcome(ctx, *label, target.as_deref(), &aspects));
+        let outcomes = self
+            .labels
+            .iter()
+            .zip(&targets)
+            .map(|(label, target)| self.outcome(ctx, *label, target.as_deref(), &aspects));
         Ok(join_all(outcomes.collect::<Vec<_>>()).await)
     }
 

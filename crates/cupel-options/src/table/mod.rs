@@ -65,6 +65,10 @@ mod check {
         syntax::RegexFilter::parse(text).map(drop)
     }
 
+    pub fn regex(text: &str) -> Result<()> {
+        syntax::RegexFilter::single(text).map(drop)
+    }
+
     pub fn per_file(text: &str) -> Result<()> {
         syntax::PerFileOption::parse(text).map(drop)
     }
@@ -109,11 +113,12 @@ mod check {
     }
 
     pub fn strategy(text: &str) -> Result<()> {
-        const KNOWN: [&str; 10] = [
+        const KNOWN: [&str; 11] = [
             "sandboxed",
             "local",
             "standalone",
             "linux-sandbox",
+            "landlock-sandbox",
             "processwrapper-sandbox",
             "darwin-sandbox",
             "worker",

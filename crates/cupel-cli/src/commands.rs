@@ -1,0 +1,111 @@
+//! The commands that work in a workspace: each calls the driver, shows what came of it, and picks the exit code.
+
+use std::time::Instant;
+
+use cupel_base::{Error, Event, Reporter, Result};
+use cupel_driver::{BuildReport, Failure, Launch, Session};
+use cupel_options::Command;
+
+use crate::exit::Exit;
+use crate::terminal::Terminal;
+use crate::{process, results, show};
+
+pub fn carry_out(session: &'static Session, terminal: &Terminal) -> Result<Exit> {
+    let (start, options) = (Instant::now(), &session.options);
+    let on_signal = terminal.clone();
+    process::on_interrupt(move || {
+        if !session.interrupt() {
+            conclude(session, &on_signal, None, Exit::Interrupted, start).now();
+        }
+    })?;
+
+    let mut report = None;
+    let outcome = match options.command {
+        Command::Info => info(session, terminal),
+        Command::Clean => clean(session, terminal),
+        _ => cupel_driver::build(session).map(|built| exit_of(session, terminal, report.insert(built))),
+    };
+    let exit = outcome.unwrap_or_else(|failure| {
+        let (exit, error) = match failure {
+            Failure::Error(error) => (Exit::of(&error), error),
+            Failure::Locked(error) => (Exit::Locked, error),
+        };
+        if exit != Exit::Interrupted {
+            terminal.report(Event::Error(error));
+        }
+        exit
+    });
+    let exit = conclude(session, terminal, report.as_ref(), exit, start);
+    match report.as_ref().and_then(|report| report.launch.as_ref()) {
+        Some(launch) if exit == Exit::Success => run(session, terminal, launch),
+        _ => Ok(exit),
+    }
+}
+
+fn exit_of(session: &Session, terminal: &Terminal, report: &BuildReport) -> Exit {
+    if let Some(error) = &report.error {
+        Exit::of(error)
+    } else if session.options.command != Command::Test || !session.options.get_bool("build") {
+        Exit::Success
+    } else if report.tests.is_empty() && report.skipped_tests.is_empty() {
+        let error = Error::new("the patterns name no test")
+            .help("wildcards leave out tests tagged `manual`, and `--test_*_filters` others");
+        terminal.report(Event::Error(error));
+        Exit::NoTests
+    } else if report.tests.iter().all(|test| test.status.is_pass()) {
+        Exit::Success
+    } else {
+        Exit::TestsFailed
+    }
+}
+
+/// Shows the results and writes the summary file. Returns `exit`, unless that failed.
+fn conclude(session: &Session, terminal: &Terminal, report: Option<&BuildReport>, exit: Exit, start: Instant) -> Exit {
+    terminal.end_progress();
+    let mut written = Ok(());
+    if let Some(report) = report {
+        terminal.print(&results::targets(session, report));
+        written = show(&terminal.for_stdout(&results::tests(session, report))).map(drop);
+    }
+    let builds = matches!(session.options.command, Command::Build | Command::Test | Command::Run);
+    if exit == Exit::Interrupted || (builds && !matches!(exit, Exit::Usage | Exit::Locked)) {
+        terminal.print(&results::closing_line(session, report, exit, start.elapsed()));
+    }
+    match written.and(results::write_summary_file(session, exit, start.elapsed())) {
+        Ok(()) => exit,
+        Err(error) => {
+            terminal.report(Event::Error(error));
+            if exit == Exit::Success { Exit::Environment } else { exit }
+        }
+    }
+}
+
+fn run(session: &Session, terminal: &Terminal, launch: &Launch) -> Result<Exit> {
+    match session.options.get_str("script_path") {
+        "" if !session.options.get_bool("run") => Ok(Exit::Success),
+        "" => {
+            terminal.report(Event::Error(process::become_program(launch)));
+            Ok(Exit::CannotRun)
+        }
+        path => launch.write_script(&session.places.current_folder.join(path)).map(|()| Exit::Success),
+    }
+}
+
+fn info(session: &Session, terminal: &Terminal) -> Result<Exit, Failure> {
+    let values = cupel_driver::info(session)?;
+    terminal.end_progress();
+    let is_bare = session.options.arguments.len() == 1;
+    let line =
+        |(key, value): &(String, String)| if is_bare { format!("{value}\n") } else { format!("{key}: {value}\n") };
+    Ok(show(&values.iter().map(line).collect::<String>())?)
+}
+
+fn clean(session: &Session, terminal: &Terminal) -> Result<Exit, Failure> {
+    let cache = cupel_driver::clean(session)?;
+    let removed = if session.options.get_bool("expunge") { "all state" } else { "the outputs" };
+    terminal.print(&format!(
+        "Removed {removed} of this checkout. The shared cache stays:\n  {}\n`--fresh` runs every action again.\n",
+        cache.display()
+    ));
+    Ok(Exit::Success)
+}

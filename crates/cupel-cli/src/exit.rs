@@ -1,0 +1,34 @@
+//! Exit codes, which are Bazel's.
+
+use cupel_base::{Error, ErrorClass};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    BuildFailed = 1,
+    Usage = 2,
+    TestsFailed = 3,
+    NoTests = 4,
+    CannotRun = 6,
+    Interrupted = 8,
+    Locked = 9,
+    Environment = 36,
+    Internal = 37,
+}
+
+impl Exit {
+    pub fn of(error: &Error) -> Exit {
+        match error.class {
+            ErrorClass::Input => Exit::BuildFailed,
+            ErrorClass::Usage => Exit::Usage,
+            ErrorClass::Environment => Exit::Environment,
+            ErrorClass::Interrupted => Exit::Interrupted,
+            ErrorClass::Internal => Exit::Internal,
+        }
+    }
+
+    /// Ends the process without freeing anything: taking a large graph apart would only cost time.
+    pub fn now(self) -> ! {
+        std::process::exit(self as i32)
+    }
+}

@@ -1,0 +1,134 @@
+//! `cupel help`.
+
+use std::fmt::Write;
+
+use cupel_base::{Error, Result};
+use cupel_options::{Command, Flag, Kind, STARTUP_OPTIONS, table};
+
+const WIDTH: usize = 79;
+
+const TARGET_SYNTAX: &str = "\
+Target patterns:
+  //pkg:name        One target; //pkg alone is short for //pkg:pkg
+  //pkg:all         The rules of a package
+  //pkg:*           The rules and files of a package; also //pkg:all-targets
+  //pkg/...         The rules of a package and of all packages below it
+  //pkg/...:*       The same, with files
+  @repo//pkg:name   A target in another repository
+  :name, sub/...    Relative to the current folder
+  pkg/file.cc       The target of that name in the nearest package
+  -- //... -//x/... All but some; `--` must come before a negative pattern
+
+Wildcards leave out targets that are tagged `manual` or do not suit the platform.
+";
+
+/// The arguments of a command, and what it does.
+fn describe(command: Command) -> (&'static str, &'static str) {
+    match command {
+        Command::Build => ("PATTERN...", "Build targets"),
+        Command::Test => ("PATTERN...", "Build targets and run the tests among them"),
+        Command::Run => ("TARGET [-- ARGUMENT...]", "Build a program and run it"),
+        Command::Clean => ("", "Remove this checkout's outputs"),
+        Command::Info => ("[KEY...]", "Print where things are"),
+        Command::Fetch => ("[PATTERN...]", "Fetch the repositories that targets need"),
+        Command::Vendor => ("[PATTERN...]", "Copy repositories into the folder of `--vendor_dir`"),
+        Command::Mod => ("graph|deps|explain|show_repo [MODULE...]", "Show the graph of modules"),
+        Command::Version => ("", "Print the version"),
+        Command::Help => ("[COMMAND|TOPIC]", "Explain a command and list its flags"),
+        Command::Shutdown => ("", "Do nothing: there is no server to stop"),
+    }
+}
+
+/// The page about `topic`, or the overview.
+pub fn page(topic: Option<&str>) -> Result<String> {
+    const TOPICS: [&str; 3] = ["startup_options", "target-syntax", "info-keys"];
+    match topic {
+        None => Ok(overview()),
+        Some("startup_options") => Ok(list("Options before the command", STARTUP_OPTIONS.iter().copied())),
+        Some("target-syntax") => Ok(TARGET_SYNTAX.to_owned()),
+        Some("info-keys") => Ok(list("Keys of `cupel info`", cupel_driver::INFO_KEYS.iter().copied())),
+        Some(name) => Command::from_name(name).map(command_page).ok_or_else(|| {
+            Error::usage(format!("there is no command or topic `{name}`"))
+                .suggest(name, Command::ALL.map(Command::name).into_iter().chain(TOPICS))
+        }),
+    }
+}
+
+fn overview() -> String {
+    let topics = [
+        ("cupel help COMMAND", "The flags of a command"),
+        ("cupel help startup_options", "The options before the command"),
+        ("cupel help target-syntax", "How to name targets"),
+        ("cupel help info-keys", "What `cupel info` knows"),
+    ];
+    format!(
+        "Cupel builds and tests C and C++ projects from their Bazel files.\n\n\
+         Usage: cupel [STARTUP_OPTION...] COMMAND [FLAG...] [ARGUMENT...]\n\n{}\n{}",
+        list("Commands", Command::ALL.into_iter().map(|command| (command.name(), describe(command).1))),
+        list("More help", topics.into_iter()),
+    )
+}
+
+fn list<'a>(title: &str, rows: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> String {
+    let column = rows.clone().map(|(name, _)| name.len()).max().unwrap_or(0);
+    rows.fold(format!("{title}:\n"), |page, (name, text)| page + &wrap(format!("  {name:column$} "), text))
+}
+
+fn command_page(command: Command) -> String {
+    let (arguments, purpose) = describe(command);
+    let usage = format!("cupel {} [FLAG...] {arguments}", command.name());
+    let mut page = format!("{purpose}.\n\nUsage: {}\n", usage.trim_end());
+    // The others accept the flags of `build`, since rc files give them, but few of those matter there.
+    let lists_all = matches!(command, Command::Build | Command::Test);
+    let is_listed = |flag: &&Flag| match command {
+        Command::Mod => flag.applies_to(command),
+        _ => flag.commands.contains(&command) || (lists_all && flag.applies_to(command)),
+    };
+    // The command's own flags are last in the table, and first on its page.
+    let mut sections: Vec<_> = table::sections().collect();
+    sections.rotate_right(1);
+    for section in sections.into_iter().filter(|section| section.flags.iter().any(|flag| is_listed(&flag))) {
+        let _ = write!(page, "\n{}:\n", section.title);
+        page.extend(section.flags.iter().filter(is_listed).map(flag_entry));
+    }
+    if !lists_all && command.lineage().contains(&Command::Build) {
+        page.push_str("\nThe flags of `cupel build` are taken too.\n");
+    }
+    page
+}
+
+fn flag_entry(flag: &Flag) -> String {
+    let name = flag.name;
+    let spelling = match flag.kind {
+        Kind::Bool => format!("--[no]{name}"),
+        Kind::Switch(words) => format!("--[no]{name}[={}]", words.join("|")),
+        Kind::Choice(words) => format!("--{name}={}", words.join("|").trim_start_matches('|')),
+        Kind::Int => format!("--{name}=N"),
+        Kind::Text | Kind::Repeated => format!("--{name}={}", if flag.is_label { "LABEL" } else { "VALUE" }),
+        Kind::Commas | Kind::RepeatedCommas => format!("--{name}=A,B"),
+        Kind::Expansion(_) => format!("--{name}"),
+    };
+    let short = flag.abbreviation.map(|letter| format!("-{letter}, ")).unwrap_or_default();
+    let remark = match flag.default {
+        _ if flag.kind.is_repeatable() => " (repeatable)".to_owned(),
+        "" | "false" => String::new(),
+        "true" => " (on by default)".to_owned(),
+        default => format!(" (default: {default})"),
+    };
+    format!("  {short}{spelling}\n{}", wrap(" ".repeat(5), &format!("{}{remark}", flag.help)))
+}
+
+/// `text` after `lead`, its further lines indented as far.
+fn wrap(lead: String, text: &str) -> String {
+    let indent = lead.len();
+    let (mut out, mut column) = (lead, indent);
+    for word in text.split(' ') {
+        if column + 1 + word.len() > WIDTH && column > indent {
+            out.extend(["\n", &" ".repeat(indent)]);
+            column = indent;
+        }
+        out.extend([" ", word]);
+        column += 1 + word.len();
+    }
+    out + "\n"
+}

@@ -1,0 +1,62 @@
+//! This process: its signals, its restart, and its replacement by the program of `run`.
+#![expect(clippy::disallowed_methods, reason = "the variable read here only stops a loop of restarts")]
+
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use cupel_base::Error;
+use cupel_driver::Launch;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::exit::Exit;
+
+/// Holds the process id, which a restart keeps and no child has.
+const RESTARTED: &str = "CUPEL_RESTARTED";
+
+static FIRST_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
+/// Goes to each folder of `-C` in turn, and returns where that led.
+pub fn enter(folders: &[String]) -> Result<PathBuf, Error> {
+    let current = || {
+        std::env::current_dir().map_err(|cause| Error::environment(format!("cannot find the current folder: {cause}")))
+    };
+    if !folders.is_empty() {
+        let _ = current().map(|first| FIRST_FOLDER.set(first));
+    }
+    for folder in folders {
+        std::env::set_current_dir(folder).map_err(|cause| Error::usage(format!("cannot go to `{folder}`: {cause}")))?;
+    }
+    current()
+}
+
+/// Runs the command again from the start, once. For stored state that turned out to be damaged and was dropped.
+pub fn restart() -> ! {
+    let id = std::process::id().to_string();
+    let cause = match std::env::current_exe() {
+        _ if std::env::var(RESTARTED).as_ref() == Ok(&id) => "it happened twice".to_owned(),
+        Err(cause) => cause.to_string(),
+        Ok(program) => {
+            let mut command = std::process::Command::new(program);
+            FIRST_FOLDER.get().map(|folder| command.current_dir(folder));
+            command.args(std::env::args_os().skip(1)).env(RESTARTED, id).exec().to_string()
+        }
+    };
+    let _ = writeln!(std::io::stderr(), "error: stored state is damaged, and Cupel cannot start afresh: {cause}");
+    Exit::Environment.now()
+}
+
+/// Calls `handle` on a thread of its own at each Ctrl-C or `SIGTERM`.
+pub fn on_interrupt(mut handle: impl FnMut() + Send + 'static) -> Result<(), Error> {
+    let failed = |cause| Error::environment(format!("cannot watch for Ctrl-C: {cause}"));
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]).map_err(failed)?;
+    let thread = std::thread::Builder::new().name("signals".into());
+    thread.spawn(move || signals.forever().for_each(|_| handle())).map(drop).map_err(failed)
+}
+
+/// Becomes the program, which so gets the terminal, the signals and the last word on the exit code.
+pub fn become_program(launch: &Launch) -> Error {
+    let cause = launch.command().env_remove(RESTARTED).exec();
+    Error::new(format!("cannot run `{}`: {cause}", launch.executable.display()))
+}

@@ -1,0 +1,184 @@
+//! What is shown when a build ends: its outputs, its tests, the closing line, and the summary file.
+#![expect(clippy::disallowed_methods, reason = "test reports are read only to be shown")]
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use cupel_base::{Error, Result};
+use cupel_driver::{BuildReport, Session};
+use cupel_exec::{TestResult, TestStatus};
+
+use crate::diagnostics::short_path;
+use crate::exit::Exit;
+use crate::terminal::{BAD, DOUBTFUL, GOOD};
+
+/// Labels are padded to the longest, but not beyond this.
+const MAX_LABEL_COLUMN: usize = 50;
+const MAX_LOGS: usize = 10;
+
+pub fn targets(session: &Session, report: &BuildReport) -> String {
+    let mut text = String::new();
+    for target in &report.targets {
+        let label = target.label;
+        let _ = match target.outputs.as_deref() {
+            None => writeln!(text, "{label} was not built"),
+            Some([]) => writeln!(text, "{label} is up to date, and has no outputs"),
+            Some(_) => writeln!(text, "{label} is up to date:"),
+        };
+        text.extend(target.outputs.iter().flatten().map(|path| indented(session, path)));
+    }
+    text
+}
+
+fn indented(session: &Session, path: &Path) -> String {
+    format!("  {}\n", short_path(path, Some(&session.places.workspace)))
+}
+
+/// A line for each test, the worst last, where the eye lands.
+pub fn tests(session: &Session, report: &BuildReport) -> String {
+    let mode = session.options.get_str("test_summary");
+    if mode == "none" {
+        return String::new();
+    }
+    let mut tests: Vec<_> = report.tests.iter().map(|test| (test.label.to_string(), test)).collect();
+    tests.retain(|(_, test)| mode != "terse" || test.status != TestStatus::Passed);
+    tests.sort_by(|(a, one), (b, other)| (one.status, !one.cached, a).cmp(&(other.status, !other.cached, b)));
+    let skipped: Vec<_> = report.skipped_tests.iter().filter(|_| mode != "terse").map(ToString::to_string).collect();
+    let labels = skipped.iter().chain(tests.iter().map(|(label, _)| label));
+    let column = labels.map(|label| label.chars().count()).max().unwrap_or(0).min(MAX_LABEL_COLUMN);
+
+    let mut text: String =
+        skipped.iter().map(|label| format!("{label:column$}  {DOUBTFUL}SKIPPED{DOUBTFUL:#}\n")).collect();
+    let (mut cases, mut failed_cases) = (0, 0);
+    for (label, test) in tests {
+        let _ = writeln!(text, "{label:column$}  {}", verdict(test));
+        for xml in test.reports.iter().filter(|_| matches!(mode, "detailed" | "testcase")) {
+            let xml = String::from_utf8_lossy(&std::fs::read(xml).unwrap_or_default()).into_owned();
+            for (name, has_failed) in test_cases(&xml) {
+                (cases, failed_cases) = (cases + 1, failed_cases + usize::from(has_failed));
+                text.extend(has_failed.then(|| format!("  {BAD}FAILED{BAD:#} {name}\n")));
+            }
+        }
+        text.extend(test.failed_logs.iter().take(MAX_LOGS).map(|log| indented(session, log)));
+        if test.failed_logs.len() > MAX_LOGS {
+            let _ = writeln!(text, "  and {} more", test.failed_logs.len() - MAX_LOGS);
+        }
+    }
+    if cases > 0 {
+        let _ = writeln!(text, "{}, {failed_cases} failed", count(cases, "test case"));
+    }
+    text
+}
+
+fn verdict(test: &TestResult) -> String {
+    let (style, word) = match test.status {
+        TestStatus::Passed => (GOOD, "PASSED"),
+        TestStatus::Flaky => (DOUBTFUL, "FLAKY"),
+        TestStatus::Failed => (BAD, "FAILED"),
+        TestStatus::TimedOut => (BAD, "TIMEOUT"),
+        TestStatus::NotRun => return format!("{DOUBTFUL}NO STATUS{DOUBTFUL:#}"),
+        TestStatus::FailedToBuild => return format!("{BAD}FAILED TO BUILD{BAD:#}"),
+    };
+    let mut text = format!("{style}{word}{style:#} in {}", seconds(test.duration));
+    if test.failed_attempts > 0 && test.attempts > 1 {
+        let _ = write!(text, ", failed in {} of {} runs", test.failed_attempts, test.attempts);
+    }
+    text + if test.cached { " (cached)" } else { "" }
+}
+
+/// The name of each case in a JUnit report, and whether it failed.
+fn test_cases(xml: &str) -> impl Iterator<Item = (String, bool)> {
+    xml.split("<testcase ").skip(1).map(|rest| {
+        let (tag, body) = rest.split_once('>').unwrap_or((rest, ""));
+        let body = if tag.ends_with('/') { "" } else { body.split("</testcase>").next().unwrap_or_default() };
+        let tag = format!(" {tag}");
+        let attribute =
+            |name| tag.split_once(&format!(" {name}=\""))?.1.split('"').next().filter(|value| !value.is_empty());
+        let name = ["classname", "name"].into_iter().filter_map(attribute).collect::<Vec<_>>().join(".");
+        let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
+        let name = entities.into_iter().fold(name, |name, (entity, text)| name.replace(entity, text));
+        (name, body.contains("<failure") || body.contains("<error"))
+    })
+}
+
+pub fn closing_line(session: &Session, report: Option<&BuildReport>, exit: Exit, elapsed: Duration) -> String {
+    let (tests, skipped) = report.map_or((&[][..], 0), |report| (&report.tests, report.skipped_tests.len()));
+    let (style, words) = match exit {
+        Exit::Success if !session.options.get_bool("build") => (GOOD, "Analysis succeeded"),
+        Exit::Success if !tests.is_empty() => (GOOD, "Tests passed"),
+        Exit::Success => (GOOD, "Build succeeded"),
+        Exit::NoTests => (DOUBTFUL, "Build succeeded"),
+        Exit::TestsFailed => (BAD, "Tests failed"),
+        Exit::Interrupted => return format!("{BAD}Build interrupted{BAD:#} after {}\n", seconds(elapsed)),
+        _ => (BAD, "Build failed"),
+    };
+    let with = |statuses: &[TestStatus]| tests.iter().filter(|test| statuses.contains(&test.status)).count();
+    let verdicts = [
+        (with(&[TestStatus::Passed]), "passed"),
+        (with(&[TestStatus::Flaky]), "flaky"),
+        (with(&[TestStatus::Failed, TestStatus::TimedOut]), "failed"),
+        (with(&[TestStatus::NotRun, TestStatus::FailedToBuild]), "not run"),
+        (skipped, "skipped"),
+    ];
+    let verdicts =
+        verdicts.into_iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!("{number} {word}"));
+    let work = session.statistics();
+    let actions = match (work.actions_run, work.actions_cached) {
+        (0, 0) => String::new(),
+        (0, _) if exit == Exit::Success => "nothing had to run".to_owned(),
+        (run, 0) => format!("{} run", count(run, "action")),
+        (run, cached) => format!("{} run, {cached} cached", count(run, "action")),
+    };
+    let details: Vec<_> =
+        [verdicts.collect::<Vec<_>>().join(", "), actions].into_iter().filter(|part| !part.is_empty()).collect();
+    let colon = if details.is_empty() { "" } else { ": " };
+    format!("{style}{words}{style:#} in {}{colon}{}\n", seconds(elapsed), details.join("; "))
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn seconds(time: Duration) -> String {
+    match time.as_secs() {
+        0 => format!("{:.2}s", time.as_secs_f64()),
+        1..60 => format!("{:.1}s", time.as_secs_f64()),
+        whole => format!("{}m {}s", whole / 60, whole % 60),
+    }
+}
+
+pub fn write_summary_file(session: &Session, exit: Exit, elapsed: Duration) -> Result<()> {
+    let path = match session.options.get_str("summary") {
+        "" => return Ok(()),
+        path => session.places.current_folder.join(path),
+    };
+    let work = session.statistics();
+    let summary = serde_json::json!({
+        "packages_loaded": work.packages_loaded,
+        "targets_analyzed": work.targets_analyzed,
+        "repos_fetched": work.repos_fetched,
+        "actions_run": work.actions_run,
+        "actions_cached": work.actions_cached,
+        "analysis_seconds": work.analysis.as_secs_f64(),
+        "execution_seconds": work.execution.as_secs_f64(),
+        "total_seconds": elapsed.as_secs_f64(),
+        "exit_code": exit as i32,
+    });
+    // In place, since the path may be that of a stream.
+    std::fs::write(&path, format!("{summary:#}\n")).map_err(|cause| Error::io("write", &path, cause))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_cases_that_failed() {
+        let xml = r#"<testsuite name="s"><testcase name="a" classname="S"/>
+            <testcase classname="S" name="b&lt;int&gt;"><failure message="no"/></testcase>
+            <testcase name="c"></testcase><error/><testcase "#;
+        let wanted = [("S.a", false), ("S.b<int>", true), ("c", false), ("", false)];
+        assert_eq!(test_cases(xml).collect::<Vec<_>>(), wanted.map(|(name, failed)| (name.to_owned(), failed)));
+    }
+}

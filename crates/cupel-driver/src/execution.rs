@@ -1,0 +1,147 @@
+//! Turns the flags and the analysed targets into a request for `cupel-exec`.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use cupel_base::{Depset, Event, Label, Result};
+use cupel_exec::{Folders, Outcome, Request, Settings, Test, TestOutput, TestSettings};
+use cupel_options::syntax::{self, Host, PerTestCount, RegexFilter};
+use cupel_options::{Command, Options};
+
+use crate::request::Analysis;
+use crate::root::ExecutionRoot;
+use crate::{Session, source_paths};
+
+pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analysis) -> Result<Outcome> {
+    let Session { places, options, .. } = session;
+    let repositories = analysis.plan.repositories();
+    repositories.iter().for_each(|(_, folder)| session.repos().hold(folder));
+    let reporter = |event| match event {
+        Event::Output { heading: heading @ Some(_), bytes } => {
+            session.report(Event::Output { heading, bytes: source_paths::resolve(bytes, &repositories) });
+        }
+        event => session.report(event),
+    };
+    let filter = RegexFilter::single(options.get_str("output_filter"))?;
+    let wrapper = analysis.run_under.iter().flat_map(|spec| spec.runfiles_tree.iter().chain([&spec.executable]));
+    let request = Request {
+        plan: &*analysis.plan,
+        artifacts: Depset::new(wrapper.cloned(), analysis.targets.iter().map(|target| target.artifacts.clone())),
+        tests: tests(options, analysis)?,
+        folders: Folders {
+            workspace: places.workspace.clone(),
+            output_base: places.output_base.clone(),
+            exec_root: root.path(),
+            state: root.state(),
+            cache: places.action_cache(),
+        },
+        settings: settings(session)?,
+        test_settings: test_settings(options, analysis)?,
+        reporter: &reporter,
+        shows_messages: &|target: Label| filter.matches(&target.to_string()),
+        interrupted: &session.interrupted,
+    };
+
+    let start = Instant::now();
+    session.is_executing.store(true, Ordering::SeqCst);
+    let outcome = cupel_exec::execute(&request);
+    session.is_executing.store(false, Ordering::SeqCst);
+    let mut statistics = session.statistics.lock();
+    statistics.execution += start.elapsed();
+    outcome.inspect(|outcome| {
+        statistics.actions_run += outcome.actions_run;
+        statistics.actions_cached += outcome.actions_cached;
+    })
+}
+
+pub(crate) fn host() -> Host {
+    let memory = rustix::system::sysinfo();
+    Host {
+        cpus: std::thread::available_parallelism().map_or(1, usize::from) as f64,
+        ram_megabytes: memory.totalram as f64 * f64::from(memory.mem_unit) / f64::from(1 << 20),
+    }
+}
+
+fn settings(session: &Session) -> Result<Settings> {
+    /// Each job is a thread.
+    const MAX_JOBS: usize = 5000;
+    let (options, host) = (&session.options, host());
+    let jobs = match syntax::parse_amount(options.get_str("jobs"), host)?.round() as usize {
+        0 if options.get_str("jobs") == "0" => host.cpus as usize,
+        jobs => jobs.clamp(1, MAX_JOBS),
+    };
+    let short_forms =
+        [("cpu", options.get_str("local_cpu_resources")), ("memory", options.get_str("local_ram_resources"))];
+    let amounts = (short_forms.into_iter().filter(|(_, amount)| !amount.is_empty()))
+        .chain(options.get_list("local_resources").iter().filter_map(|pair| pair.split_once('=')));
+    let resources = amounts.map(|(name, amount)| Ok((name.to_owned(), syntax::parse_amount(amount, host)?)));
+
+    let mut strategies = BTreeMap::from([
+        (String::new(), options.get_list("spawn_strategy").to_vec()),
+        ("Genrule".to_owned(), options.get_list("genrule_strategy").to_vec()),
+    ]);
+    for choice in options.get_list("strategy") {
+        let (mnemonic, names) = choice.rsplit_once('=').unwrap_or(("", choice));
+        strategies
+            .insert(mnemonic.to_owned(), names.split(',').filter(|name| !name.is_empty()).map(String::from).collect());
+    }
+    let writable = |path: &String| session.places.workspace.join(crate::places::expand_home(path));
+    Ok(Settings {
+        jobs,
+        keep_going: options.get_bool("keep_going"),
+        fresh: options.get_bool("fresh"),
+        resources: resources.collect::<Result<_>>()?,
+        strategies,
+        writable_paths: options.get_list("sandbox_writable_path").iter().map(writable).collect(),
+        block_network: !options.get_bool("sandbox_default_allow_network"),
+        show_commands: options.get_str("subcommands") != "no",
+        verbose_failures: options.get_bool("verbose_failures"),
+        workspace_status_command: options.get_str("workspace_status_command").to_owned(),
+        embed_label: options.get_str("embed_label").to_owned(),
+    })
+}
+
+fn tests(options: &Options, analysis: &Analysis) -> Result<Vec<Test>> {
+    let counts = |flag| options.get_list(flag).iter().map(|text| PerTestCount::parse(text)).collect::<Result<Vec<_>>>();
+    let (runs, attempts) = (counts("runs_per_test")?, counts("flaky_test_attempts")?);
+    let specs = analysis
+        .targets
+        .iter()
+        .filter(|_| options.command == Command::Test)
+        .filter_map(|target| target.test.as_deref().cloned());
+    let test = |spec: cupel_plan::TestSpec| {
+        let label = spec.label.to_string();
+        Test { spec, runs: PerTestCount::of(&runs, &label).unwrap_or(1), attempts: PerTestCount::of(&attempts, &label) }
+    };
+    Ok(specs.map(test).collect())
+}
+
+fn test_settings(options: &Options, analysis: &Analysis) -> Result<TestSettings> {
+    let given = |flag| Some(options.get_str(flag)).filter(|text| !text.is_empty());
+    let variables = syntax::environment(options.get_list("test_env")).into_iter();
+    let wrapper_words = shlex::split(options.get_str("run_under")).unwrap_or_default();
+    let jobs = given("local_test_jobs").map(|text| syntax::parse_amount(text, host())).transpose()?;
+    Ok(TestSettings {
+        filter: given("test_filter").map(String::from),
+        args: options.get_list("test_arg").to_vec(),
+        env: variables.map(|(name, value)| (name.to_owned(), value.map(String::from))).collect(),
+        output: match options.get_str("test_output") {
+            "errors" => TestOutput::Errors,
+            "all" => TestOutput::All,
+            "streamed" => TestOutput::Streamed,
+            _ => TestOutput::Summary,
+        },
+        timeouts: given("test_timeout").map(syntax::parse_test_timeouts).transpose()?.unwrap_or_default(),
+        cache_results: cupel_options::parse_bool(options.get_str("cache_test_results")),
+        runs_detect_flakes: options.get_bool("runs_per_test_detects_flakes"),
+        stop_at_failure: !options.get_bool("test_keep_going"),
+        runner_fails_fast: options.get_bool("test_runner_fail_fast"),
+        no_sharding: options.get_str("test_sharding_strategy") == "disabled",
+        exclusive: options.get_str("test_strategy") == "exclusive",
+        jobs: jobs.map(|jobs| jobs.round() as usize),
+        zip_outputs: options.get_bool("zip_undeclared_test_outputs"),
+        wrapper: analysis.run_under.clone(),
+        wrapper_words: wrapper_words.into_iter().skip(usize::from(analysis.run_under.is_some())).collect(),
+    })
+}

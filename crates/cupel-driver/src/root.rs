@@ -1,0 +1,66 @@
+//! The execution root of one variant.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use cupel_base::{Error, Result, Str};
+
+use crate::lock::{Access, FolderLock};
+use crate::request::Variant;
+use crate::{Failure, Places, Session};
+
+/// Bazel may share the checkout, and must not take our links for packages.
+const MARKER: &str = "DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
+
+pub(crate) struct ExecutionRoot {
+    variant: PathBuf,
+    output_folder: Str,
+}
+
+impl ExecutionRoot {
+    pub fn new(places: &Places, variant: &Variant) -> ExecutionRoot {
+        let name = format!("{}-{:.16}", variant.folder, variant.id);
+        ExecutionRoot { variant: places.variants().join(name), output_folder: variant.folder.clone() }
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.variant.join("execroot/_main")
+    }
+
+    /// For what execution remembers about this root.
+    pub fn state(&self) -> PathBuf {
+        self.variant.join("state")
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.path().join(self.relative_bin())
+    }
+
+    pub fn relative_bin(&self) -> String {
+        format!("bazel-out/{}/bin", self.output_folder)
+    }
+
+    pub fn testlogs(&self) -> PathBuf {
+        self.bin().with_file_name("testlogs")
+    }
+
+    /// Waits for other builds of this variant, and makes the folders that links point to.
+    pub fn claim(&self, session: &Session) -> Result<FolderLock, Failure> {
+        let lock = FolderLock::acquire(session, &self.variant, Access::Exclusive, "another build of this variant")?;
+        make_unwalked_folder(&self.path())?;
+        for folder in [self.state(), self.bin(), self.testlogs()] {
+            fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
+        }
+        Ok(lock)
+    }
+}
+
+/// Makes a folder whose links neither Cupel nor Bazel follows in search of packages.
+pub(crate) fn make_unwalked_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
+    match File::create_new(folder.join(MARKER)) {
+        Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(Error::io("write to", folder, cause)),
+        _ => Ok(()),
+    }
+}
