@@ -163,7 +163,8 @@ fn suites_and_filters_choose_the_tests() {
         ("//... --test_size_filters=-small", "bc"),
     ] {
         let output = ws.ok(&format!("test {arguments}")).output();
-        let ran = |name: &char| output.lines().any(|line| line.contains(&format!("//:{name} ")) && line.contains("PASSED"));
+        let ran =
+            |name: &char| output.lines().any(|line| line.contains(&format!("//:{name} ")) && line.contains("PASSED"));
         assert_eq!("abcd".chars().filter(ran).collect::<String>(), wanted, "{arguments}");
     }
     ws.fails(4, "test //... --test_lang_filters=cc");

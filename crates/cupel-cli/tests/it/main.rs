@@ -3,4 +3,7 @@
 
 mod commands;
 pub mod common;
+mod configuration;
 mod flags;
+mod stored_analysis;
+mod toolchains;
