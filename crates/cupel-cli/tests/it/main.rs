@@ -7,3 +7,4 @@ mod configuration;
 mod flags;
 mod stored_analysis;
 mod toolchains;
+mod loading;
