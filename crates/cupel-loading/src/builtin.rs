@@ -9,7 +9,7 @@ use cupel_value::{Arguments, Value};
 use starlark::eval::{Arguments as HeapArguments, Evaluator};
 use starlark::starlark_simple_value;
 use starlark::values::list::ListRef;
-use starlark::values::{Heap, NoSerialize, ProvidesStaticType, StarlarkValue, Value as HeapValue, starlark_value};
+use starlark::values::{NoSerialize, ProvidesStaticType, StarlarkValue, Value as HeapValue, starlark_value};
 
 use crate::Function;
 use crate::define::{Descriptor, Draft};
@@ -79,36 +79,4 @@ fn lift<'v>(keyword: &str, value: HeapValue<'v>, eval: &mut Evaluator<'v, '_, '_
         }
         (_, lifted, _) => lifted,
     })
-}
-
-/// A module such as `config_common`: a later stage's members, and one function of loading's.
-#[derive(Debug, ProvidesStaticType, NoSerialize, Allocative)]
-#[allocative(skip)]
-pub(crate) struct Extended {
-    pub name: &'static str,
-    pub base: Option<Value>,
-    pub own: Builtin,
-}
-
-starlark_simple_value!(Extended);
-
-impl fmt::Display for Extended {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "<{}>", self.name)
-    }
-}
-
-#[starlark_value(type = "namespace")]
-impl<'v> StarlarkValue<'v> for Extended {
-    fn get_attr(&self, name: &str, heap: Heap<'v>) -> Option<HeapValue<'v>> {
-        if name == self.own.0 {
-            return Some(heap.alloc(self.own));
-        }
-        to_heap(self.base.as_ref()?, heap).get_attr(name, heap).ok()?
-    }
-
-    fn dir_attr(&self) -> Vec<String> {
-        let of_base = self.base.iter().flat_map(|base| Heap::temp(|heap| to_heap(base, heap).dir_attr()));
-        of_base.chain([self.own.0.to_owned()]).collect()
-    }
 }

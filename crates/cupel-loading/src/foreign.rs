@@ -30,8 +30,8 @@ const RULES: &[(&str, &str)] = &[
     ("documentation", "starlark_doc_extract"),
 ];
 
-/// protobuf brings a working rule of this name, and uses it only if `native` has none.
-pub(crate) const NOT_IN_NATIVE: &[&str] = &["cc_proto_library"];
+/// `hasattr(native, ...)` denies these: rule sets that ask have a working rule of their own, or do without.
+pub(crate) const UNLISTED: &[&str] = &["cc_proto_library", "starlark_doc_extract"];
 
 /// Those that `is_lacking` accepts.
 pub(crate) fn classes(is_lacking: impl Fn(&str) -> bool) -> impl Iterator<Item = RuleClass> {

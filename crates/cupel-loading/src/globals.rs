@@ -8,8 +8,9 @@ use cupel_starlark::{add_builtins, globals};
 use cupel_value::{ProviderId, Struct, Value};
 use starlark::environment::{Globals, GlobalsBuilder};
 
-use crate::builtin::{Body, Builtin, Extended};
+use crate::builtin::{Body, Builtin};
 use crate::define::{self, RuleValue};
+use crate::namespace::Namespace;
 use crate::{Loader, RuleClass, build, foreign};
 
 /// The release of Bazel whose behaviour Cupel follows.
@@ -27,13 +28,13 @@ pub struct LazyGlobals {
     bzl: OnceLock<Globals>,
 }
 
-fn add_rules(builder: &mut GlobalsBuilder, loader: &Loader, except: &[&str]) {
+fn add_rules(builder: &mut GlobalsBuilder, loader: &Loader) {
     let classes = loader.globals.classes.get_or_init(|| {
         let own = (loader.rules)();
         let foreign: Vec<_> = foreign::classes(|name| own.iter().all(|class| class.name != name)).collect();
         own.into_iter().chain(foreign).map(Shared::new).collect()
     });
-    for class in classes.iter().filter(|class| !except.contains(&class.name.as_str())) {
+    for class in classes {
         builder.set(&class.name, RuleValue::named(class.clone()));
     }
 }
@@ -42,7 +43,7 @@ pub(crate) fn build(ctx: &Context) -> &Globals {
     let loader: &Loader = ctx.service();
     loader.globals.build.get_or_init(|| {
         globals(|builder| {
-            add_rules(builder, loader, &[]);
+            add_rules(builder, loader);
             add_functions(builder, build::FUNCTIONS);
             builder.set("licenses", build::LICENSES);
         })
@@ -62,15 +63,16 @@ fn add_bzl(builder: &mut GlobalsBuilder, loader: &Loader) {
     ];
     for (name, own) in shared {
         let at = builtins.globals.iter().position(|(known, _)| *known == name);
-        builder.set(name, Extended { name, base: at.map(|at| builtins.globals.remove(at).1), own });
+        let base = at.map(|at| builtins.globals.remove(at).1);
+        Namespace::add(builder, name, base, |members| add_functions(members, &[own]));
     }
     add_builtins(builder, &builtins);
     add_functions(builder, define::FUNCTIONS);
-    builder.namespace_no_docs("attr", |attr| add_functions(attr, define::ATTR));
-    builder.namespace_no_docs("config", |config| add_functions(config, define::CONFIG));
+    Namespace::add(builder, "attr", None, |attr| add_functions(attr, define::ATTR));
+    Namespace::add(builder, "config", None, |config| add_functions(config, define::CONFIG));
     (loader.extension.globals)(builder);
-    builder.namespace_no_docs("native", |native| {
-        add_rules(native, loader, foreign::NOT_IN_NATIVE);
+    Namespace::add(builder, "native", None, |native| {
+        add_rules(native, loader);
         add_functions(native, build::FUNCTIONS);
         native.set("bazel_version", BAZEL_VERSION);
         // Where rule sets look for the globals that later releases of Bazel no longer have.

@@ -12,6 +12,7 @@ mod loader;
 pub mod locate;
 mod lookup;
 mod model;
+mod namespace;
 mod pattern;
 mod repositories;
 mod tree;

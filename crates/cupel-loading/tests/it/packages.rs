@@ -188,3 +188,17 @@ fn a_stored_package_is_checked_without_starlark() {
     ws.write("inner.bzl", "INNER = 'b'");
     assert!(ws.package("//").get("b").is_some());
 }
+
+#[test]
+fn a_rule_that_cannot_be_built_is_denied_to_those_who_ask() {
+    let ws = Workspace::new(
+        r#"
+        -- defs.bzl --
+        print(hasattr(native, "cc_proto_library"), native.cc_proto_library, hasattr(native, "filegroup"))
+        X = 1
+        -- BUILD --
+        load(":defs.bzl", "X")
+        "#,
+    );
+    assert_eq!(ws.printed("//"), ["False <rule cc_proto_library> True"]);
+}
