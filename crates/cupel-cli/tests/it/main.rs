@@ -1,6 +1,7 @@
 //! Tests that run the real binary, with real compilers. One module for each area, in one program to link once.
 #![expect(clippy::disallowed_methods, reason = "tests look at the disk directly")]
 
+mod cc;
 mod commands;
 pub mod common;
 mod configuration;

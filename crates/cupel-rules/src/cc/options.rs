@@ -19,6 +19,8 @@ pub struct CppOptions {
     pub strip: bool,
     pub force_pic: bool,
     pub fission: bool,
+    /// Whether a shared library holds every object of its dependencies.
+    pub whole_archive: bool,
     pub save_temps: bool,
     pub process_headers: bool,
     stamp: bool,
@@ -42,6 +44,7 @@ impl CppOptions {
             strip: matches!((options.get_str("strip"), mode), ("always", _) | ("sometimes", "fastbuild")),
             force_pic: options.get_bool("force_pic"),
             fission: options.get_str("fission").split(',').any(|when| when == "yes" || when == mode),
+            whole_archive: !options.get_bool("incompatible_remove_legacy_whole_archive"),
             save_temps: options.get_bool("save_temps"),
             process_headers: options.get_bool("process_headers_in_dependencies"),
             stamp: options.get_bool("stamp"),

@@ -94,7 +94,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     let pic = scope.uses_pic(is_shared);
     let prefer_static = link.prefer_static || !scope.features.is_enabled("supports_dynamic_linker");
     let whole_archive =
-        link.kind == LinkKind::Dynamic && prefer_static && scope.features.is_requested("legacy_whole_archive");
+        link.kind == LinkKind::Dynamic && prefer_static && scope.options().whole_archive && !scope.features.is_requested("force_no_whole_archive");
     let runtime =
         if link.kind == LinkKind::NodepsDynamic { Vec::new() } else { runtime_libraries(scope, prefer_static)? };
 
