@@ -120,10 +120,6 @@ impl Args {
         };
         let expand_directories = arguments.optional("expand_directories")?.unwrap_or(true);
         let function = MapEach::from_arguments(arguments, caller)?;
-        if function.as_ref().is_some_and(MapEach::is_closure) && map_each::may_hold_files(&values) {
-            // A call that is put off until execution needs this very process.
-            scope.memo().never_store();
-        }
         let list = List {
             name,
             items: map_each::items(&values, function.as_ref(), expand_directories, caller)?,
@@ -133,6 +129,9 @@ impl Args {
             omit_if_empty: arguments.optional("omit_if_empty")?.unwrap_or(true),
             shape,
         };
+        if function.as_ref().is_some_and(MapEach::defers_closure) {
+            scope.memo().never_store();
+        }
         let mut state = self.state.lock();
         state.line.args.push(Arg::List(Box::new(list)));
         state.expanded.extend((expand_directories || function.is_some()).then_some(values));

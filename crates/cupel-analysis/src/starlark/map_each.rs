@@ -1,5 +1,6 @@
 //! From values to the words of a command line. `map_each` runs once for each node of a depset, whoever adds it.
 
+use std::cell::Cell;
 use std::hash::Hash;
 use std::sync::LazyLock;
 
@@ -18,6 +19,8 @@ pub(super) struct MapEach {
     function: FunctionRef,
     /// It has a second parameter, for a `DirectoryExpander`.
     takes_expander: bool,
+    /// It has met a generated directory, so a call is put off until execution.
+    deferred: Cell<bool>,
 }
 
 /// How a value is written on a command line.
@@ -41,10 +44,15 @@ impl MapEach {
             return Err(error!("`map_each` must be a function that is defined at the top level")
                 .help("pass `allow_closure = True` if it has to be a nested function or a lambda"));
         }
-        Ok(Some(MapEach { function, takes_expander: parameters.is_some_and(|count| count >= 2) }))
+        Ok(Some(MapEach { function, takes_expander: parameters.is_some_and(|count| count >= 2), deferred: false.into() }))
     }
 
-    pub fn is_closure(&self) -> bool {
+    /// Whether the command line holds a call that only this process can make.
+    pub fn defers_closure(&self) -> bool {
+        self.is_closure() && self.deferred.get()
+    }
+
+    fn is_closure(&self) -> bool {
         self.function.is_closure()
     }
 
@@ -58,6 +66,7 @@ impl MapEach {
         match value {
             Value::File(directory) if directory.is_directory() && (expand_directories || self.takes_expander) => {
                 let FunctionRef { file, digest, slot } = self.function.clone();
+                self.deferred.set(true);
                 let whole = (!expand_directories).then(|| directory.clone());
                 Ok(vec![Item::MapDirectory(directory, Callback { file, digest, slot, whole })])
             }
@@ -73,18 +82,6 @@ fn words(returned: Value) -> Result<Vec<Str>> {
         other => {
             other.to().map_err(|error| error.context("`map_each` must return a string, a list of strings or `None`"))
         }
-    }
-}
-
-/// Whether a list or depset could hold a generated directory.
-pub(super) fn may_hold_files(values: &Value) -> bool {
-    match values {
-        Value::Depset(depset) => depset.element_type() == Some("File"),
-        _ => values
-            .as_list()
-            .unwrap_or_default()
-            .iter()
-            .any(|value| matches!(value, Value::File(file) if file.is_directory())),
     }
 }
 

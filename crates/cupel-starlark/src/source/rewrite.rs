@@ -236,7 +236,8 @@ impl<'a> Pass<'a> {
         if !text.starts_with('r') || !(text.contains("\\\"") || text.contains("\\'")) {
             return;
         }
-        self.edits.replace(token.start, 1, " ");
+        self.edits.replace(token.start, 1, "(");
+        self.edits.close(token.end, ")");
         let mut bytes = text.bytes().enumerate();
         while let Some((offset, byte)) = bytes.next() {
             if byte == b'\\' {
