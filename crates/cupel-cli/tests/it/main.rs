@@ -9,3 +9,5 @@ mod flags;
 mod stored_analysis;
 mod toolchains;
 mod loading;
+mod dialect;
+mod rule_api;

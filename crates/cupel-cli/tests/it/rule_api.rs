@@ -118,7 +118,7 @@ fn actions_make_their_outputs() {
         ctx.actions.symlink(output = dangling, target_path = "../nowhere")
         args = ctx.actions.args().add("--k", "v w").use_param_file("%s", use_always = True).set_param_file_format("multiline")
         ctx.actions.run_shell(outputs = [params], arguments = [args], command = "(cat $1; echo $WHO) > " + params.path, env = {"WHO": "me"})
-        ctx.actions.run_shell(outputs = [long], arguments = ["hi"], command = "#" * 200000 + "\necho $1 > " + long.path)
+        ctx.actions.run_shell(outputs = [long], arguments = ["hi"], command = " " * 200000 + "\necho $1 > " + long.path)
         ctx.actions.do_nothing(mnemonic = "Idle")
         return made(link, dangling, params, long)
     "#;
