@@ -11,3 +11,7 @@ mod toolchains;
 mod loading;
 mod dialect;
 mod rule_api;
+mod builtin_modules;
+mod genrule;
+mod runfiles_libraries;
+mod scripts;
