@@ -27,7 +27,10 @@ pub fn render(level: Level<'static>, error: &Error, workspace: Option<&Path>, wi
         groups.push(place(Group::with_title(Level::NOTE.secondary_title(note.message.clone())), &note.location, None));
     }
     groups.extend(error.help.iter().map(|help| Group::with_title(Level::HELP.secondary_title(help.clone()))));
-    Renderer::styled().term_width(width).render(&groups) + "\n"
+    // In one report, a title without a snippet would be followed by an empty margin.
+    let (title, rest) = groups.split_at(if error.location.is_none() { 1 } else { groups.len() });
+    let renderer = Renderer::styled().term_width(width);
+    [title, rest].into_iter().filter(|part| !part.is_empty()).map(|part| renderer.render(part) + "\n").collect()
 }
 
 /// `path:line:column`, as editors and terminals take it.

@@ -59,13 +59,16 @@ pub(crate) fn publish_output_folders(session: &Session, root: &ExecutionRoot) ->
         let link = outputs.join(entry.file_name());
         point(&link, &entry.path()).map_err(|cause| Error::io("make the link", &link, cause))?;
     }
+    // Scripts look for repositories here. If Bazel has the same output base, the name is taken and stays Bazel's.
+    let _ = point(&session.places.output_base.join("external"), &root.path().join("external"));
     Ok(())
 }
 
 /// Removes those of the links that lead into our state. Bazel's and the user's stay.
 pub(crate) fn remove(session: &Session) {
-    for link in suffixes(session).iter().filter_map(|suffix| link_path(session, suffix)) {
-        let places = &session.places;
+    let places = &session.places;
+    let in_workspace = suffixes(session).into_iter().filter_map(|suffix| link_path(session, &suffix));
+    for link in in_workspace.chain([places.output_base.join("external")]) {
         let is_ours = |target: PathBuf| target.starts_with(places.variants()) || target == places.outputs();
         if fs::read_link(&link).is_ok_and(is_ours)
             && let Err(cause) = fs::remove_file(&link)

@@ -6,6 +6,7 @@
 //! <output base>/store                stored loading and analysis
 //! <output base>/repos, extensions    this checkout's repositories
 //! <output base>/variants/<id>        an execution root, and what execution remembers about it
+//! <output base>/external             a link to that folder of the execution root built last
 //! <output base>/outputs              what `bazel-out` points to
 //! ```
 #![expect(clippy::disallowed_methods, reason = "every command finds its places anew")]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cupel_base::{Error, Result};
+use cupel_base::{Error, Location, Result};
 
 use crate::flag::{Flag, Kind};
 use crate::foreign::{self, ForeignFlag, Treatment};
@@ -18,9 +18,9 @@ impl Options {
         // The system's config expands where the last `--enable_platform_specific_config` stands, if that one is on.
         let first = Parser::run(command, rc, words, None)?;
         if first.options.get_bool("enable_platform_specific_config") {
-            return Ok(Parser::run(command, rc, words, Some(first.platform_switches))?.options);
+            return Parser::run(command, rc, words, Some(first.platform_switches))?.finish();
         }
-        Ok(first.options)
+        first.finish()
     }
 }
 
@@ -34,6 +34,8 @@ struct Parser<'a> {
     platform_switches: usize,
     platform_config_at: Option<usize>,
     rc_arguments: Vec<String>,
+    /// Bazel's flags whose last use so far asks for something. The command line may still take an rc file's back.
+    unmet: Vec<(ForeignFlag, Option<Location>)>,
 }
 
 /// What a word that begins with `-` names.
@@ -150,11 +152,25 @@ impl<'a> Parser<'a> {
             platform_switches: 0,
             platform_config_at,
             rc_arguments: Vec::new(),
+            unmet: Vec::new(),
         };
         parser.apply_rc(None)?;
         parser.apply_words(words, None)?;
-        parser.options.arguments.append(&mut parser.rc_arguments);
         Ok(parser)
+    }
+
+    fn finish(mut self) -> Result<Options> {
+        for (flag, location) in self.unmet {
+            match flag.treatment {
+                Treatment::Refused => return Err(refused(flag.name).at(location)),
+                Treatment::Warned => {
+                    self.options.warnings.push(Error::usage(format!("`--{}` has no effect in Cupel", flag.name)));
+                }
+                Treatment::Elsewhere | Treatment::Accepted => {}
+            }
+        }
+        self.options.arguments.append(&mut self.rc_arguments);
+        Ok(self.options)
     }
 
     /// Applies the lines of one config, or of none, and says whether there were any.
@@ -226,14 +242,12 @@ impl<'a> Parser<'a> {
             }
             Named::Foreign(flag) => {
                 let builds = matches!(command, Command::Build | Command::Test | Command::Run);
-                match flag.treatment {
-                    Treatment::Elsewhere if !is_common => return Err(misplaced(flag.name)),
-                    Treatment::Refused if builds && !flag.changes_nothing(value) => return Err(refused(flag.name)),
-                    Treatment::Warned if builds && !flag.changes_nothing(value) => {
-                        let warning = Error::usage(format!("`--{}` has no effect in Cupel", flag.name));
-                        self.options.warnings.push(warning);
-                    }
-                    _ => {}
+                if flag.treatment == Treatment::Elsewhere && !is_common {
+                    return Err(misplaced(flag.name));
+                }
+                self.unmet.retain(|(earlier, _)| earlier.name != flag.name);
+                if builds && !flag.changes_nothing(value) {
+                    self.unmet.push((flag, line.map(|line| line.location.clone())));
                 }
                 Ok(())
             }
@@ -320,7 +334,7 @@ pub(crate) fn locate(error: Error, line: Option<&RcLine>) -> Error {
 
 fn refused(name: &str) -> Error {
     Error::usage(format!("Cupel does not support `--{name}`"))
-        .help("remove the flag: it would change the result, so it cannot be ignored")
+        .help("it would change the result, so remove it, or give it its default after it")
 }
 
 #[cfg(test)]
@@ -401,6 +415,7 @@ mod tests {
         let options = parse(Command::Build, "", words).unwrap();
         assert_eq!((options.arguments.len(), options.warnings.len()), (0, 1));
         assert!(error("", "--fdo_profile=//p").contains("does not support"));
+        assert!(parse(Command::Build, "build --remote_executor=grpc://e", "--remote_executor=").is_ok());
         assert!(error("", "--noanalyze").contains("does not support"));
     }
 }

@@ -147,7 +147,7 @@ impl World {
             let entry = entry.map_err(|cause| Error::io("list", path, cause))?;
             let Some(file_type) = present(path, entry.file_type())? else { continue };
             let is_symlink = file_type.is_symlink();
-            if is_symlink && path == self.workspace && self.is_convenience_link(&entry.path()) {
+            if is_symlink && self.is_convenience_link(path, &entry.path()) {
                 continue;
             }
             let kind =
@@ -164,10 +164,13 @@ impl World {
     }
 
     /// `bazel-bin` and its kin, ours or Bazel's. They come and go with builds, and are no sources.
-    fn is_convenience_link(&self, link: &Path) -> bool {
-        std::fs::read_link(link).is_ok_and(|target| {
-            target.is_absolute() && (target.starts_with(&self.output_base) || target.iter().any(|p| p == "execroot"))
-        })
+    /// `--symlink_prefix` can put ours in any folder of the workspace.
+    fn is_convenience_link(&self, folder: &Path, link: &Path) -> bool {
+        let is_bazels = |target: &Path| folder == self.workspace && target.iter().any(|part| part == "execroot");
+        folder.starts_with(&self.workspace)
+            && !folder.starts_with(&self.output_base)
+            && std::fs::read_link(link)
+                .is_ok_and(|target| target.is_absolute() && (target.starts_with(&self.output_base) || is_bazels(&target)))
     }
 
     fn listing_digest(&self, path: &Path) -> Result<Option<Digest>> {

@@ -241,3 +241,48 @@ fn compiler_messages_keep_their_colour_only_on_a_terminal_and_name_real_files() 
     on_terminal("").matches(r"bad\.c:1:22:.*\x1b\[[0-9;]*31m");
     on_terminal("--color=no --curses=no").says("bad.c:1:22").lacks("\x1b");
 }
+
+#[test]
+fn tests_are_listed_on_standard_output_with_the_worst_last() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        sh_test(name = "bad", srcs = ["bad.sh"])
+        sh_test(name = "good", srcs = ["good.sh"])
+        sh_test(name = "other", srcs = ["good.sh"], target_compatible_with = ["@platforms//os:windows"])
+        -- MODULE.bazel --
+        bazel_dep(name = "platforms", version = "0.0.11")
+        -- good.sh --
+        #!/bin/sh
+        -- bad.sh --
+        #!/bin/sh
+        echo '<testcase classname="Sum" name="Adds"/><testcase classname="Sum" name="Carries"><failure/></testcase>' > $XML_OUTPUT_FILE
+        exit 1
+        "#,
+    );
+    let masked = |flags: &str| {
+        let run = ws.fails(3, &format!("test //... {flags}")).matches("Tests failed in .*: 1 passed, 1 failed, 1 skipped; ");
+        regex::Regex::new("[0-9.]+s\\b").unwrap().replace_all(&run.stdout, "TIME").into_owned()
+    };
+    let log = "  bazel-testlogs/bad/test.log\n";
+    assert_eq!(masked(""), format!("//:other  SKIPPED\n//:good   PASSED in TIME\n//:bad    FAILED in TIME\n{log}"));
+    assert_eq!(masked("--test_summary=terse"), format!("//:bad  FAILED in TIME\n{log}"));
+    assert_eq!(masked("--test_summary=none"), "");
+    let detailed = masked("--test_summary=detailed");
+    assert!(detailed.contains("PASSED in TIME (cached)") && detailed.contains("  FAILED Sum.Carries\n"), "{detailed}");
+    assert!(detailed.ends_with("3 test cases, 1 failed\n"), "{detailed}");
+}
+
+#[test]
+fn the_output_filter_hides_warnings_but_not_errors() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "noisy", outs = ["n"], cmd = "echo take''note; touch $@")
+        genrule(name = "broken", outs = ["b"], cmd = "echo went''wrong; false")
+        "#,
+    );
+    ws.ok("build //:noisy --output_filter=^//other").lacks("takenote");
+    ws.ok("build //:noisy --output_filter=^//:n --fresh").says("takenote");
+    ws.fails(1, "build //:broken --output_filter=^//other").says("wentwrong");
+}

@@ -122,3 +122,30 @@ fn help_and_version_need_no_workspace() {
     outside("version").says("Build label: 8.2.1");
     assert_eq!(outside("shutdown").output(), "");
 }
+
+/// Bits of flags and of rc syntax, which a random text would hardly ever spell.
+const PIECES: &[&str] = &[
+    "build", "common", "startup", ":a", " ", " ", "\n", "\\", "'", "\"", "#", "-", "--", "no", "=", "@", ",", "//", "é", "(",
+    "0", "-C", "-j", "-k", "--config=a", "--flag_alias=", "--per_file_copt", "--jobs=", "--test_timeout=", "--define",
+];
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn any_text_is_parsed_or_is_a_usage_error(pieces in proptest::collection::vec(proptest::sample::select(PIECES), 0..24)) {
+        use cupel_options::{Command, Options, Startup, parse_rc};
+        let text = pieces.concat();
+        let (rc, words) = (parse_rc("rc", &format!("build {text}")), text.split(' ').map(String::from).collect::<Vec<_>>());
+        let errors = [
+            Startup::parse(&rc, &words).err(),
+            Options::parse(Command::Build, &rc, &[]).err(),
+            Options::parse(Command::Test, &[], &words).err(),
+        ];
+        assert!(errors.iter().flatten().all(|error| error.class == cupel_base::ErrorClass::Usage));
+    }
+}
