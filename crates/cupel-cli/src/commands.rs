@@ -8,7 +8,7 @@ use cupel_options::Command;
 
 use crate::exit::Exit;
 use crate::terminal::Terminal;
-use crate::{process, results, show};
+use crate::{dependencies, process, results, show};
 
 pub fn carry_out(session: &'static Session, terminal: &Terminal) -> Result<Exit> {
     let (start, options) = (Instant::now(), &session.options);
@@ -23,6 +23,8 @@ pub fn carry_out(session: &'static Session, terminal: &Terminal) -> Result<Exit>
     let outcome = match options.command {
         Command::Info => info(session, terminal),
         Command::Clean => clean(session, terminal),
+        Command::Fetch | Command::Vendor => dependencies::fetch(session, terminal),
+        Command::Mod => dependencies::describe_modules(session, terminal),
         _ => cupel_driver::build(session).map(|built| exit_of(session, terminal, report.insert(built))),
     };
     let exit = outcome.unwrap_or_else(|failure| {

@@ -76,7 +76,20 @@ fn source_line(file: &Path, number: usize) -> Option<String> {
     file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= MAX_SOURCE_BYTES)?;
     let bytes = std::fs::read(file).ok()?;
     let line = bytes.split(|&byte| byte == b'\n').nth(number.checked_sub(1)?)?;
-    Some(String::from_utf8_lossy(line).trim_start_matches('\u{feff}').trim_end_matches('\r').to_owned())
+    Some(mask_secrets(String::from_utf8_lossy(line).trim_start_matches('\u{feff}').trim_end_matches('\r')))
+}
+
+/// Stars out the login and the query of each URL, keeping every character in its column.
+fn mask_secrets(line: &str) -> String {
+    let stars = |text: &str| "*".repeat(text.chars().count());
+    let mask = |word: &str| {
+        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+        let (url, end) = rest.split_at(rest.trim_end_matches(['"', '\'', ' ']).len());
+        let (address, query) = url.split_at(url.find('?').map_or(url.len(), |at| at + 1));
+        let (login, place) = address.split_at(address.split('/').next().and_then(|host| host.rfind('@')).unwrap_or(0));
+        format!("{scheme}://{}{place}{}{end}", stars(login), stars(query))
+    };
+    line.split_inclusive(['"', '\'', ' ']).map(mask).collect()
 }
 
 /// The bytes of `line` to underline. The file may have changed since, so nothing in `location` is trusted.

@@ -1,6 +1,7 @@
 //! The `cupel` binary: arguments, rc files and terminal output.
 
 mod commands;
+mod dependencies;
 mod diagnostics;
 mod exit;
 mod help;

@@ -62,7 +62,7 @@ pub fn info(session: &Session) -> Result<Vec<(String, String)>, Failure> {
             }
             "output_base" => text(&places.output_base),
             "package_path" => "%workspace%".to_owned(),
-            "release" => format!("release {}", cupel_repos::BAZEL_VERSION),
+            "release" => format!("release {}", cupel_loading::BAZEL_VERSION),
             "repository_cache" => match options.get_str("repository_cache") {
                 "" => text(&places.downloads()),
                 chosen => text(&places.workspace.join(crate::places::expand_home(chosen))),

@@ -2,6 +2,7 @@
 
 mod build;
 mod clean;
+mod dependencies;
 mod engine;
 mod execution;
 mod info;
@@ -16,7 +17,8 @@ mod source_paths;
 
 pub use build::{BuildReport, TargetOutcome, build};
 pub use clean::clean;
-pub use cupel_repos::BAZEL_VERSION;
+pub use cupel_loading::BAZEL_VERSION;
+pub use dependencies::{FetchReport, describe_modules, fetch};
 pub use info::{INFO_KEYS, info};
 pub use places::{Places, find_workspace};
 pub use run::Launch;

@@ -15,3 +15,4 @@ mod builtin_modules;
 mod genrule;
 mod runfiles_libraries;
 mod scripts;
+mod repos;

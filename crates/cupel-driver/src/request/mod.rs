@@ -4,6 +4,7 @@ mod plan;
 mod selection;
 mod top_level;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cupel_analysis::{Config, TargetKey, TopLevelConfig};
@@ -37,6 +38,8 @@ pub struct Analysis {
     pub warnings: Vec<Error>,
     /// The target that `--run_under` starts with, if it does.
     pub run_under: Option<RunSpec>,
+    /// The repositories that rules made for it, each with its folder unless it is vendored.
+    pub repositories: Vec<(RepoName, Option<PathBuf>)>,
     pub plan: Arc<dyn Plan>,
 }
 
@@ -91,6 +94,7 @@ pub fn analyze(engine: &'static Engine, options: &Options, working_dir: &str, pa
         errors: answer.errors.clone(),
         warnings: answer.warnings.clone(),
         run_under: answer.run_under.clone(),
+        repositories: cupel_repos::used_repositories(&outcome.publications),
         plan: Arc::new(plan::Published { engine, publications: outcome.publications }),
     })
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cupel_base::memo::{Context, Key, join_all};
 use cupel_base::{Error, Event, Label, Location, PackageId, RepoMapping, RepoName, Result, memo_key};
+use cupel_loading::BAZEL_VERSION;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,7 @@ use super::version::Version;
 use crate::definition::Source;
 use crate::fetch::http::redact;
 use crate::fetch::patch;
-use crate::{BAZEL_VERSION, builtin, join_errors};
+use crate::{builtin, join_errors};
 
 /// The setting that changes with each command under `--lockfile_mode=refresh`.
 pub const REFRESH: &str = "registry refresh";

@@ -19,8 +19,8 @@ use crate::Repos;
 use crate::fetch::confined::{failed, remove};
 use crate::fetch::http::redact_error;
 
-const MARKER: &str = ".finished";
-const LOCK: &str = ".lock";
+const MARKER: &str = ".cupel-finished";
+const LOCK: &str = ".cupel-lock";
 
 /// The setting that names the folder of the repositories that all checkouts share.
 pub const SHARED: &str = "shared repositories folder";

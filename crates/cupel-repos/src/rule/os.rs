@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cupel_base::memo::{Context, Key};
 use cupel_base::{Result, Str, error, memo_key};
-use cupel_value::{Arguments, Native, Struct, Value};
+use cupel_value::{Arguments, Dict, Native, Struct, Value};
 use serde::{Deserialize, Serialize};
 
 use super::session::{Handle, Session};
@@ -27,7 +27,7 @@ pub fn os(session: &Handle) -> Value {
 pub struct Environ(Handle);
 
 impl Environ {
-    fn entries(&self) -> impl Iterator<Item = (Value, Value)> {
+    fn pairs(&self) -> impl Iterator<Item = (Value, Value)> {
         let names = self.0.ctx.setting(VARIABLE_NAMES).into_iter();
         names.filter_map(|name| Some((name.clone().into(), self.0.variable(&name)?.into())))
     }
@@ -50,11 +50,15 @@ impl Native for Environ {
     fn call_method(&self, name: &str, mut arguments: Arguments) -> Result<Value> {
         let result = match name {
             "get" => self.get(&arguments.or_default("key")?).or(arguments.optional("default")?).into(),
-            "items" => Value::list(self.entries().map(|(name, value)| Value::Tuple([name, value].into()))),
+            "items" => Value::list(self.pairs().map(|(name, value)| Value::Tuple([name, value].into()))),
             "keys" => Value::list(self.0.ctx.setting(VARIABLE_NAMES)),
-            _ => Value::list(self.entries().map(|(_, value)| value)),
+            _ => Value::list(self.pairs().map(|(_, value)| value)),
         };
         arguments.finish().map(|()| result)
+    }
+
+    fn entries(&self) -> Option<Dict> {
+        Some(self.pairs().collect())
     }
 
     fn index(&self, key: &Value) -> Result<Value> {
