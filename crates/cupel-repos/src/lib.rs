@@ -8,6 +8,7 @@ mod edition;
 mod fetch;
 mod locate;
 mod mapping;
+mod pinned_python;
 mod registered;
 mod repositories;
 mod rule;
@@ -23,9 +24,6 @@ use cupel_base::{Error, Result};
 pub use locate::used_repositories;
 pub use repositories::{extension, repositories};
 pub use service::Repos;
-
-/// The version of Bazel that Cupel stands for.
-pub const BAZEL_VERSION: &str = "8.2.1";
 
 fn is_set(ctx: &Context, flag: &str, default: bool) -> bool {
     ctx.setting(flag).last().map_or(default, |value| value == "true")

@@ -70,7 +70,7 @@ impl Repositories for Provider {
             Ok(match tier {
                 0 => Some(ctx.get(NearToolchains).await?.to_vec()),
                 1 => Some(ctx.get(FarToolchains(toolchain_type.repo())).await?.to_vec()),
-                _ => None,
+                _ => crate::pinned_python::check(ctx, toolchain_type).await.map(|()| None)?,
             })
         }
         .boxed()

@@ -128,7 +128,7 @@ impl Native for CppFragment {
     }
 
     fn method_names(&self) -> &'static [&'static str] {
-        &["compilation_mode", "dynamic_mode", "force_pic", "process_headers_in_dependencies", "strip_opts"]
+        &["compilation_mode", "dynamic_mode", "force_pic", "minimum_os_version", "process_headers_in_dependencies", "strip_opts"]
     }
 
     fn call_method(&self, name: &str, arguments: Arguments) -> Result<Value> {
@@ -137,6 +137,7 @@ impl Native for CppFragment {
         Ok(match name {
             "compilation_mode" => options.get_str(name).into(),
             "dynamic_mode" => options.get_str(name).to_uppercase().into(),
+            "minimum_os_version" => Some(options.get_str(name)).filter(|version| !version.is_empty()).into(),
             "strip_opts" => self.list("stripopt"),
             _ => options.get_bool(name).into(),
         })

@@ -12,6 +12,15 @@ def _python(ctx):
             interpreter_repository(name = "python_" + version.replace(".", "_") + suffix)
     return ctx.extension_metadata(reproducible = True)
 
+# These say where an interpreter comes from, and none is downloaded here.
+_DOWNLOAD = {
+    "patch_strip": attr.int(),
+    "patches": attr.label_list(),
+    "python_version": attr.string(mandatory = True),
+    "strip_prefix": attr.string(),
+    "urls": attr.string_list(),
+}
+
 python = module_extension(
     _python,
     tag_classes = {
@@ -27,6 +36,8 @@ python = module_extension(
             "minor_mapping": attr.string_dict(),
             "register_all_versions": attr.bool(),
         }),
+        "single_version_override": tag_class(dict(_DOWNLOAD, sha256 = attr.string_dict())),
+        "single_version_platform_override": tag_class(dict(_DOWNLOAD, platform = attr.string(), sha256 = attr.string())),
         "toolchain": tag_class({
             "configure_coverage_tool": attr.bool(),
             "ignore_root_user_error": attr.bool(),

@@ -15,7 +15,7 @@ def host_python(ctx):
 
 def warn_of_other_versions(ctx, pinned):
     """Prints one warning if the host's Python is none of the `pinned` versions."""
-    if not pinned:
+    if not pinned or not ctx.which("python3"):
         return
     version = host_python(ctx).version
     if not any([(version + ".").startswith(pin + ".") for pin in pinned]):
