@@ -4,11 +4,12 @@ use std::fmt;
 
 use allocative::Allocative;
 use cupel_base::Result;
-use cupel_starlark::{Raise, to_heap, to_value};
+use cupel_starlark::{Raise, to_fresh, to_value};
 use cupel_value::{Arguments, Value};
 use starlark::eval::{Arguments as HeapArguments, Evaluator};
 use starlark::starlark_simple_value;
 use starlark::values::list::ListRef;
+use starlark::values::tuple::TupleRef;
 use starlark::values::{NoSerialize, ProvidesStaticType, StarlarkValue, Value as HeapValue, starlark_value};
 
 use crate::Function;
@@ -55,7 +56,7 @@ impl<'v> StarlarkValue<'v> for Builtin {
         }
         let arguments = Arguments::new(self.0.into(), positional, named);
         Ok(match self.1 {
-            Body::Data(body) => to_heap(&body(arguments, eval).raise()?, eval.heap()),
+            Body::Data(body) => to_fresh(&body(arguments, eval).raise()?, eval.heap()),
             Body::Definition(body) => body(arguments, eval).raise()?.allocate(eval.heap()),
         })
     }
@@ -66,8 +67,9 @@ fn lift<'v>(keyword: &str, value: HeapValue<'v>, eval: &mut Evaluator<'v, '_, '_
     if let Some(definition) = Descriptor::of_export(value) {
         return definition.map(Value::native);
     }
-    if let ("aspects" | "requires" | "subrules", Some(list)) = (keyword, ListRef::from_value(value)) {
-        return list.iter().map(|item| lift("", item, eval)).collect::<Result<Vec<_>>>().map(Value::list);
+    let items = ListRef::from_value(value).map(ListRef::content).or(TupleRef::from_value(value).map(TupleRef::content));
+    if let ("aspects" | "requires" | "subrules", Some(items)) = (keyword, items) {
+        return items.iter().map(|item| lift("", *item, eval)).collect::<Result<Vec<_>>>().map(Value::list);
     }
     let lifted = to_value(value, eval)?;
     Ok(match (keyword, lifted, value.parameters_spec()) {

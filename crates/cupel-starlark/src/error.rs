@@ -64,6 +64,7 @@ pub(crate) fn frames(stack: &CallStack, innermost: Option<Location>) -> Vec<Fram
     if innermost.is_some() && frames.last().is_none_or(|last| last.location != innermost) {
         frames.push(Frame { function: function.to_owned(), location: innermost });
     }
+    frames.dedup();
     frames
 }
 

@@ -37,6 +37,7 @@ pub struct Evaluation<'a> {
     state: Option<&'a dyn Any>,
     loader: Option<Loader<'a>>,
     pub(crate) libraries: Option<Libraries>,
+    pub(crate) quiet: bool,
 }
 
 /// One run.
@@ -61,7 +62,7 @@ impl FileLoader for Run<'_> {
 
 impl<'a> Evaluation<'a> {
     pub fn new(context: &'a Context) -> Evaluation<'a> {
-        Evaluation { context, state: None, loader: None, libraries: None }
+        Evaluation { context, state: None, loader: None, libraries: None, quiet: false }
     }
 
     /// What built-in functions get from [`state`].
@@ -77,6 +78,11 @@ impl<'a> Evaluation<'a> {
     /// Needed wherever code may call a function of a file that this process has not evaluated.
     pub fn libraries(self, libraries: Libraries) -> Evaluation<'a> {
         Evaluation { libraries: Some(libraries), ..self }
+    }
+
+    /// Whether `print` shows nothing.
+    pub fn quiet(self, quiet: bool) -> Evaluation<'a> {
+        Evaluation { quiet, ..self }
     }
 
     /// Runs a file for its effects on the state.

@@ -9,7 +9,7 @@ mod nesting;
 mod source;
 
 pub use bridge::provider::{add_builtins, provider_id};
-pub use bridge::{add_value, arguments, as_value, call, function_ref, resolve, to_heap, to_value, type_name};
+pub use bridge::{add_value, arguments, as_value, call, function_ref, resolve, to_fresh, to_heap, to_value, type_name};
 pub use cupel_value::Origin;
 pub use error::{Raise, from_starlark};
 pub use evaluation::{
@@ -18,6 +18,3 @@ pub use evaluation::{
 };
 pub use library::Library;
 pub use source::{FileKind, Load, Program, parse};
-
-/// The stack that a thread needs to run any file that [`parse`] accepts. Untouched stack costs no memory.
-pub const STACK_BYTES: usize = 256 << 20;

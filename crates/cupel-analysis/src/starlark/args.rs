@@ -1,12 +1,13 @@
 //! `Args`: a command line under construction. Depsets go into it whole.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use cupel_base::codec::Volatile;
-use cupel_base::{Depset, Result, Str, bail, error};
+use cupel_base::{Depset, Fingerprint, Result, Str, bail, error};
 use cupel_plan::{Arg, Artifact, CommandLine, Format, List, ParamFile, ParamFileFormat, Shape};
 use cupel_value::{AnyDepset, Arguments, Caller, FromValue, Native, Value};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::map_each::{self, MapEach, word};
@@ -67,6 +68,23 @@ fn name_and_value(
     }
 }
 
+/// Looks at each node once in a process, so that a deep graph of targets does not cost its square.
+fn holds_directory(files: &Depset<Artifact>) -> bool {
+    static KNOWN: LazyLock<Mutex<FxHashMap<Fingerprint, bool>>> = LazyLock::new(Mutex::default);
+    let mut known = KNOWN.lock();
+    let mut pending: Vec<_> = files.root().into_iter().map(|root| (root, false)).collect();
+    while let Some((node, children_done)) = pending.pop() {
+        if children_done {
+            let below = node.children().iter().any(|child| known[&child.fingerprint()]);
+            known.insert(node.fingerprint(), below || node.direct().iter().any(Artifact::is_directory));
+        } else if !known.contains_key(&node.fingerprint()) {
+            pending.push((node, true));
+            pending.extend(node.children().iter().map(|child| (child, false)));
+        }
+    }
+    files.root().is_some_and(|root| known[&root.fingerprint()])
+}
+
 impl Args {
     pub fn empty(scope: &Scope) -> Value {
         Value::native(Args { scope: Some(scope.clone()), state: Volatile::new(Arc::default()) })
@@ -86,7 +104,7 @@ impl Args {
     pub fn directories(&self) -> Depset<Artifact> {
         let expanded = self.state.lock().expanded.clone();
         let files = expanded.iter().flat_map(|values| match values {
-            Value::Depset(AnyDepset::Files(files)) => files.to_vec(),
+            Value::Depset(AnyDepset::Files(files)) if holds_directory(files) => files.to_vec(),
             _ => values.as_list().unwrap_or_default().iter().filter_map(|value| value.to().ok()).collect(),
         });
         files.filter(Artifact::is_directory).collect()

@@ -51,11 +51,6 @@ pub fn builtins() -> Builtins {
         module("coverage_common", &[], &["instrumented_files_info"]),
         module("testing", &["ExecutionInfo"], &["TestEnvironment"]),
         module(
-            "apple_common",
-            &["AppleDebugOutputs", "AppleDynamicFramework", "Objc", "XcodeProperties", "XcodeVersionConfig"],
-            &["apple_host_system_env", "apple_toolchain", "dotted_version", "new_objc_provider", "target_apple_env"],
-        ),
-        module(
             "java_common",
             &["BootClassPathInfo", "JavaRuntimeInfo", "JavaToolchainInfo"],
             &["compile", "merge", "pack_sources", "run_ijar", "stamp_jar"],
@@ -94,7 +89,7 @@ impl Native for Function {
             "testing.TestEnvironment" => run_environment(arguments),
             "coverage_common.instrumented_files_info" => instrumented_files(arguments),
             other => {
-                Err(error!("Cupel does not support `{other}`").note("it builds no Java, Android or Apple targets"))
+                Err(error!("Cupel does not support `{other}`").note("it builds no Java or Android targets"))
             }
         }
     }

@@ -39,6 +39,9 @@ fn methods_take_the_parameters_of_bazel() {
         eq(enumerate(list = ["a"], start = 1), [(1, "a")])
         eq(sorted([(1, "b"), (0, "z"), (1, "a")], key = lambda p: p[0], reverse = True), [(1, "b"), (1, "a"), (0, "z")])
         eq([sorted([2, 1], key = None), min(2, 1, key = None), max(["a", "bb"], key = len)], [[1, 2], 1, "bb"])
+        found = native.glob(["*.bzl"])
+        found += ["more"]
+        eq(found, ["lib.bzl", "more"])
         d.update({"a": 1}, b = 2)
         eq(dict(d, c = 3), {"k": 0, "a": 1, "b": 2, "c": 3})
         "#,
@@ -77,6 +80,7 @@ fn values_print_as_in_bazel() {
         eq("%d%% %x {{}}".format() % (5, 255), "5% ff {}")
         eq([type(x) for x in [body, len, depset(), label, struct(), DefaultInfo, DefaultInfo()]],
            ["function", "builtin_function_or_method", "depset", "Label", "struct", "Provider", "DefaultInfo"])
+        eq(str([123456789.125, 0.1, 2.0, 1e20, -1.5e-7]), "[123456789.125, 0.1, 2.0, 1e+20, -1.5e-07]")
         text = "%s"
         text %= label
         eq(text, "@@//a/b:b")
@@ -134,6 +138,7 @@ fn json_and_proto() {
         r#"
         eq(json.encode(struct(b = (1, None), a = {"z": True, "y": "\"\n"})), '{"a":{"y":"\\"\\n","z":true},"b":[1,null]}')
         eq(json.decode('{"b": [1.5, 12345678901234567890123], "a": null}').items(), [("b", [1.5, 12345678901234567890123]), ("a", None)])
+        eq([struct(a = [0.123456789]).to_json(), struct(a = 1).to_proto()], ['{"a":[0.123456789]}', "a: 1\n"])
         eq(json.decode("{", default = 7), 7)
         eq(json.encode_indent({"a": [1, {}], "b": ","}, indent = " "), '{\n "a": [\n  1,\n  {}\n ],\n "b": ","\n}')
         eq(proto.encode_text(struct(a = [1, 2], b = struct(c = "x", d = True), e = {"k": 1})),

@@ -169,8 +169,8 @@ fn stored_providers_keep_their_functions() {
             return {"style": style, "note": note}
         Leaf, _raw = provider(fields = ["style", "note"], init = _init)
         def _leaf(ctx):
-            note = ctx.attr.note
-            return [Leaf(words.shout, (lambda: note) if note else None)]
+            note, tags, variables = ctx.attr.note, ctx.attr.tags, ctx.var
+            return [Leaf(words.shout, (lambda: tags and variables and note) if note else None)]
         leaf = rule(_leaf, attrs = {"note": attr.string()})
         -- top.bzl --
         load(":leaf.bzl", "Leaf")
@@ -180,7 +180,7 @@ fn stored_providers_keep_their_functions() {
         top = rule(_top, attrs = {"dep": attr.label(), "text": attr.string()}, outputs = {"out": "out"})
         -- low/BUILD --
         load("//:leaf.bzl", "leaf")
-        leaf(name = "low", note = "", visibility = ["//visibility:public"])
+        leaf(name = "low", tags = ["a"], note = "", visibility = ["//visibility:public"])
         -- BUILD --
         load(":top.bzl", "top")
         top(name = "top", dep = "//low", text = "one")

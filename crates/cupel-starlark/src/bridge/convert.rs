@@ -106,7 +106,7 @@ impl<'v> Export<'_, 'v, '_, '_> {
 
 /// A value for Starlark code to read. Its lists and dicts are copies that cannot be changed.
 pub fn to_heap<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
-    let copy = to_fresh(value, heap);
+    let copy = copy(value, heap);
     match value {
         Value::List(items) if items.is_empty() => return FrozenValue::new_empty_list().to_value(),
         // What is being iterated over cannot be changed, and this iteration never ends.
@@ -116,8 +116,15 @@ pub fn to_heap<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
     copy
 }
 
-/// Like [`to_heap`], but the outermost list or dict is the caller's to change.
-pub(super) fn to_fresh<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
+/// The result of a call. Like [`to_heap`], but the outermost lists and dicts are the caller's to change.
+pub fn to_fresh<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
+    match value {
+        Value::Tuple(results) => heap.alloc(AllocTuple(results.iter().map(|one| copy(one, heap)).collect::<Vec<_>>())),
+        _ => copy(value, heap),
+    }
+}
+
+fn copy<'v>(value: &Value, heap: Heap<'v>) -> HeapValue<'v> {
     let defined = |file, digest, slot: &str| Some(Library::find(file, digest)?.slot(slot)?.to_value());
     let converted = match value {
         Value::None => Some(HeapValue::new_none()),

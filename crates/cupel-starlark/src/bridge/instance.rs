@@ -20,7 +20,7 @@ use starlark::{starlark_complex_value, starlark_module};
 use super::convert::to_plain_value;
 use super::provider::Schema;
 use super::{as_value, fields_of, no_such_field};
-use crate::dialect::printer;
+use crate::dialect::{legacy, printer};
 use crate::error::{explain_missing, fail};
 
 #[derive(Debug, Trace, ProvidesStaticType, NoSerialize, Allocative)]
@@ -69,6 +69,11 @@ impl<'v, V: ValueLike<'v>> InstanceGen<V> {
     fn get(&self, name: &str) -> Option<HeapValue<'v>> {
         let at = self.fields.binary_search_by(|(field, _)| text(*field).cmp(name)).ok()?;
         Some(self.fields[at].1.to_value())
+    }
+
+    fn copy(&self, heap: Heap<'v>) -> HeapValue<'v> {
+        let fields = self.fields.iter().map(|(name, value)| (name.to_value(), value.to_value())).collect();
+        heap.alloc(InstanceGen { schema: self.schema.clone(), fields })
     }
 
     pub fn missing(&self, name: &str) -> Error {
@@ -133,8 +138,11 @@ impl<'v, V: ValueLike<'v>> StarlarkValue<'v> for InstanceGen<V>
 where
     Self: ProvidesStaticType<'v>,
 {
-    fn get_attr(&self, name: &str, _: Heap<'v>) -> Option<HeapValue<'v>> {
-        self.get(name).ok_or_else(|| explain_missing(name, self.missing(name))).ok()
+    fn get_attr(&self, name: &str, heap: Heap<'v>) -> Option<HeapValue<'v>> {
+        match self.get(name) {
+            None if legacy::is_method(name) => legacy::method(self.copy(heap), name, heap),
+            field => field.ok_or_else(|| explain_missing(name, self.missing(name))).ok(),
+        }
     }
 
     fn has_attr(&self, name: &str, _: Heap<'v>) -> bool {
@@ -174,8 +182,7 @@ where
     }
 
     fn add(&self, other: HeapValue<'v>, heap: Heap<'v>) -> Option<starlark::Result<HeapValue<'v>>> {
-        let fields = self.fields.iter().map(|(name, value)| (name.to_value(), value.to_value())).collect();
-        Instance::concat(heap.alloc(InstanceGen { schema: self.schema.clone(), fields }), other, heap)
+        Instance::concat(self.copy(heap), other, heap)
     }
 
     fn set_attr(&self, name: &str, _: HeapValue<'v>) -> starlark::Result<()> {

@@ -28,8 +28,10 @@ fn fixed_fields(value: &Value) -> &'static [&'static str] {
             "tree_relative_path",
         ],
         Value::Runfiles(_) => &["empty_filenames", "files", "root_symlinks", "symlinks"],
-        Value::Target(_) => {
-            &["actions", "data_runfiles", "default_runfiles", "files", "files_to_run", "label", "output_groups"]
+        Value::Target(target) => {
+            const ALL: &[&str] =
+                &["actions", "data_runfiles", "default_runfiles", "files", "files_to_run", "label", "output_groups"];
+            &ALL[usize::from(target.providers.builtin("Actions").is_none())..]
         }
         _ => &[],
     }

@@ -22,6 +22,7 @@ use starlark::values::{
 use super::convert::{to_fresh, to_heap, to_plain_value};
 use super::instance::{self, Instance};
 use super::{Calling, members, provider, select, type_name};
+use crate::dialect::legacy;
 use crate::error::{Raise, explain_missing, fail};
 
 /// What every wrapper holds, and hands to whoever asks.
@@ -207,7 +208,12 @@ impl Outside {
     }
 
     fn write_str(&self, out: &mut String) {
-        out.push_str(&self.0.as_label().map_or_else(|| self.0.to_string(), |label| label.canonical()));
+        let own = match &self.0 {
+            Value::Label(label) => Some(label.canonical()),
+            Value::Native(object) => object.text(),
+            _ => None,
+        };
+        out.push_str(&own.unwrap_or_else(|| self.0.to_string()));
     }
 
     /// Agrees with the hash of each heap value that can be equal to this one.
@@ -241,6 +247,9 @@ impl Outside {
     fn member<'v>(&self, name: &str, heap: Heap<'v>) -> Option<HeapValue<'v>> {
         if let Some(name) = members::methods(&self.0).iter().find(|method| **method == name) {
             return Some(heap.alloc_simple(Method { receiver: self.0.clone(), name }));
+        }
+        if legacy::is_method(name) && matches!(&self.0, Value::Struct(fields) if fields.get(name).is_none()) {
+            return legacy::method(self.copy(heap), name, heap);
         }
         let field =
             members::field(&self.0, name).and_then(|field| field.ok_or_else(|| members::missing(&self.0, name)));

@@ -31,6 +31,7 @@ pub(super) fn percent<'v>(pattern: &str, operand: Value<'v>, heap: Heap<'v>) -> 
             's' => printer::write_str(value, &mut out),
             'r' => printer::write_repr(value, &mut out),
             'd' | 'o' | 'x' | 'X' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' => match value.get_type() {
+                "float" if conversion == 'g' => printer::write_repr(value, &mut out),
                 "int" if conversion == 'd' => printer::write_repr(value, &mut out),
                 "int" | "float" => {
                     printer::write_str(heap.alloc(format!("%{conversion}")).percent(value, heap)?, &mut out)

@@ -15,7 +15,7 @@ use starlark::values::{FrozenValue, Heap, Value};
 use super::{methods, printer};
 use crate::bridge;
 use crate::error::{self, Raise};
-use crate::evaluation::{call_location, context};
+use crate::evaluation::{call_location, context, run};
 
 #[starlark_module]
 pub(super) fn register(builder: &mut GlobalsBuilder) {
@@ -37,7 +37,9 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
         #[starlark(require = named, default = " ")] sep: &str,
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> starlark::Result<NoneType> {
-        context(eval).report(Event::Print { location: call_location(eval), text: joined(args, sep) });
+        if !run(eval).evaluation.quiet {
+            context(eval).report(Event::Print { location: call_location(eval), text: joined(args, sep) });
+        }
         Ok(NoneType)
     }
 

@@ -16,6 +16,7 @@ pub(crate) const METHODS: &str = "__cupel_methods";
 pub(crate) const PERCENT: &str = "__cupel_percent";
 pub(crate) const OR: &str = "__cupel_or";
 pub(crate) const OR_ASSIGN: &str = "__cupel_or_assign";
+pub(crate) const HIDE: &str = "__cupel_hide";
 pub(crate) const ENTER: &str = "__cupel_enter";
 
 #[starlark_module]
@@ -23,6 +24,10 @@ pub(super) fn register(builder: &mut GlobalsBuilder) {
     fn __cupel_methods<'v>(#[starlark(require = pos)] x: Value<'v>, heap: Heap<'v>) -> starlark::Result<Value<'v>> {
         let is_core = matches!(x.get_type(), "string" | "list" | "dict" | "set");
         Ok(if is_core { heap.alloc_complex_no_freeze(Receiver(x)) } else { x })
+    }
+
+    fn __cupel_hide<'v>(#[starlark(require = pos)] x: Value<'v>) -> starlark::Result<Value<'v>> {
+        Ok(x)
     }
 
     fn __cupel_percent<'v>(

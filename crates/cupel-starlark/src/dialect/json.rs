@@ -75,7 +75,7 @@ fn decoded<'v>(raw: &RawValue, depth: usize, heap: Heap<'v>) -> serde_json::Resu
     })
 }
 
-fn encoded<'v>(value: Value<'v>, heap: Heap<'v>) -> starlark::Result<String> {
+pub(crate) fn encoded<'v>(value: Value<'v>, heap: Heap<'v>) -> starlark::Result<String> {
     let mut out = String::new();
     encode(value, 0, heap, &mut out)?;
     Ok(out)
@@ -92,7 +92,7 @@ fn encode<'v>(value: Value<'v>, depth: usize, heap: Heap<'v>, out: &mut String) 
         "float" if value.downcast_ref::<StarlarkFloat>().is_some_and(|float| !float.0.is_finite()) => {
             return fail(format!("cannot encode the non-finite float {value} as JSON"));
         }
-        "int" | "float" => value.collect_repr(out),
+        "int" | "float" => super::printer::write_repr(value, out),
         "string" => quote(value.unpack_str_err()?, out),
         "list" | "tuple" | "range" | "set" => {
             out.push('[');

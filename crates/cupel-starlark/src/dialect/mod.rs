@@ -4,6 +4,7 @@ mod format;
 mod functions;
 pub(crate) mod hooks;
 mod json;
+pub(crate) mod legacy;
 mod methods;
 pub(crate) mod printer;
 mod proto;

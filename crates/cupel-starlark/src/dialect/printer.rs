@@ -1,6 +1,7 @@
 //! `str` and `repr` as Bazel prints them.
 
 use starlark::values::dict::DictRef;
+use starlark::values::float::StarlarkFloat;
 use starlark::values::list::ListRef;
 use starlark::values::tuple::TupleRef;
 use starlark::values::{Value, ValueLike};
@@ -23,6 +24,16 @@ pub(crate) fn write_str(value: Value, out: &mut String) {
 
 pub(crate) fn write_repr(value: Value, out: &mut String) {
     Printer { out, open: Vec::new() }.value(value);
+}
+
+/// The fewest digits that read back as the same number. The crate keeps only seven.
+fn finite_float(number: f64) -> String {
+    let scientific = format!("{number:e}");
+    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((digits, exponent)) if !(-4..17).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ if number.fract() == 0.0 => format!("{number:.1}"),
+        _ => number.to_string(),
+    }
 }
 
 struct Printer<'v, 'a> {
@@ -50,6 +61,8 @@ impl<'v> Printer<'v, '_> {
                 this.out.push_str(" = ");
                 this.value(value);
             });
+        } else if let Some(float) = value.downcast_ref::<StarlarkFloat>().filter(|float| float.0.is_finite()) {
+            self.out.push_str(&finite_float(float.0));
         } else if let Some(name) = value.function_name() {
             self.function(value, name);
         } else {

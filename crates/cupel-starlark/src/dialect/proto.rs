@@ -14,13 +14,17 @@ const MAX_DEPTH: usize = 1000;
 #[starlark_module]
 pub(super) fn register(builder: &mut GlobalsBuilder) {
     fn encode_text<'v>(#[starlark(require = pos)] x: Value<'v>, heap: Heap<'v>) -> starlark::Result<String> {
-        let Some(fields) = fields_of(x, heap) else {
-            return fail(format!("`proto.encode_text` needs a struct, got `{}`", type_name(x)));
-        };
-        let mut encoder = Encoder { out: String::new(), depth: 0, heap };
-        fields.into_iter().try_for_each(|(name, value)| encoder.field(&name, value))?;
-        Ok(encoder.out)
+        encoded(x, heap)
     }
+}
+
+pub(crate) fn encoded<'v>(message: Value<'v>, heap: Heap<'v>) -> starlark::Result<String> {
+    let Some(fields) = fields_of(message, heap) else {
+        return fail(format!("`proto.encode_text` needs a struct, got `{}`", type_name(message)));
+    };
+    let mut encoder = Encoder { out: String::new(), depth: 0, heap };
+    fields.into_iter().try_for_each(|(name, value)| encoder.field(&name, value))?;
+    Ok(encoder.out)
 }
 
 struct Encoder<'v> {

@@ -31,6 +31,8 @@ impl Edits {
     }
 
     pub fn apply(mut self, source: &str) -> (String, Shifts) {
+        // Of two wrappings of one range, the later is the outer.
+        self.0.reverse();
         self.0.sort_by_key(|edit| (edit.at, edit.rank));
         let mut result = String::with_capacity(source.len() + self.0.len() * 8);
         let mut shifts = Vec::new();

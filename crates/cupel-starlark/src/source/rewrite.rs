@@ -6,7 +6,7 @@ use super::edits::Edits;
 use super::tokens::{Kind, Token, Tokens};
 use crate::dialect::hooks;
 
-/// The deepest syntax tree that is accepted. Parser and compiler recurse on it.
+/// The deepest syntax tree that is accepted. Parser and compiler recurse on it, on the memo engine's large stacks.
 const MAX_DEPTH: usize = 3000;
 /// What a bracket or a block adds to the depth: the parser descends through every level of precedence for it.
 const NESTING_COST: usize = 20;
@@ -62,6 +62,8 @@ struct Statement<'a> {
     /// An augmented assignment has become a call, which the statement's end closes.
     open_call: bool,
     defines: Option<&'a str>,
+    /// It holds `return` or `lambda`, so the compiler may copy it into its callers.
+    is_inlinable: bool,
 }
 
 #[derive(Default)]
@@ -77,6 +79,8 @@ struct Pass<'a> {
     blocks: Vec<(usize, usize)>,
     /// The functions being defined, with their indentation.
     functions: Vec<(usize, &'a str)>,
+    /// The names in the signatures of all functions so far.
+    parameters: BTreeSet<&'a str>,
     /// For each function, the plain names that it calls.
     calls: BTreeMap<&'a str, Vec<Token>>,
 }
@@ -105,6 +109,10 @@ impl<'a> Pass<'a> {
             Kind::Name if after_dot => {}
             Kind::Name if self.previous[0].is_some_and(|last| self.text_of(last) == "def") => {
                 self.statement.defines = Some(self.text_of(token));
+            }
+            Kind::Name if self.statement.defines.is_some() || self.level.lambdas > 0 => {
+                self.parameters.insert(self.text_of(token));
+                self.level.operand = Some(token.start);
             }
             Kind::Name | Kind::Number => self.level.operand = Some(token.start),
             Kind::String => {
@@ -169,11 +177,22 @@ impl<'a> Pass<'a> {
             }
             _ => Role::Other,
         };
+        if let (Some(start), b'(', true) = (self.level.operand, bracket, self.statement.is_inlinable) {
+            self.hide_parameter(start);
+        }
         self.level.operand.get_or_insert(token.start);
         self.level.chain += 1;
         let outer_depth = self.level.outer_depth + self.level.chain + NESTING_COST;
         let inner = Level { opened_at: token.end, role, is_empty: true, outer_depth, ..Level::default() };
         self.outer.push(std::mem::replace(&mut self.level, inner));
+    }
+
+    /// The compiler would inline `def f(g): return g(g)` for ever, so a callee must not be seen to be a parameter.
+    fn hide_parameter(&mut self, start: usize) {
+        let name = self.text[start..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        if self.parameters.contains(name) && !self.text[start + name.len()..].starts_with(['"', '\'']) {
+            self.edits.wrap(start, start + name.len(), hooks::HIDE);
+        }
     }
 
     fn close(&mut self, token: Token) {
@@ -191,6 +210,7 @@ impl<'a> Pass<'a> {
     fn operator(&mut self, token: Token) {
         self.level.operand = None;
         self.level.chain += 1;
+        self.statement.is_inlinable |= matches!(self.text_of(token), "return" | "lambda");
         match self.text_of(token) {
             "=" => self.level.has_keyword = true,
             "lambda" => self.level.lambdas += 1,

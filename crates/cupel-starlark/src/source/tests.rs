@@ -29,7 +29,7 @@ fn expressions(program: &Program) -> Vec<&AstExpr> {
 
 /// An expression in which each `@` stands for a variable.
 fn expression() -> impl Strategy<Value = String> {
-    let leaves = vec!["@", "@", "\"é{}\"", r#"r"\"\d""#, "'''a\n#b'''", "[]", "f(@)"];
+    let leaves = vec!["@", "@", "\"é{}\"", r#"r"\"\d""#, "'''a\n#b'''", "[]", "f(@)", "r(@)"];
     let shapes = vec![
         "(A).format(B)",
         "A.elems()",
@@ -53,7 +53,7 @@ fn file() -> impl Strategy<Value = String> {
     let statement = (prop::sample::select(shapes), expression(), expression())
         .prop_map(|(shape, a, b)| format!("  {}\n", shape.replace('A', &a).replace('B', &b)));
     prop::collection::vec(statement, 1..4).prop_map(|body| {
-        let parts = format!("def f(y):\n{}", body.concat());
+        let parts = format!("def f(y, r):\n{}", body.concat());
         let named =
             parts.split('@').enumerate().map(|(n, part)| if n == 0 { part.into() } else { format!("v{n}_{part}") });
         named.collect()
