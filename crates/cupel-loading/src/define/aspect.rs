@@ -6,7 +6,7 @@ use cupel_value::{Arguments, Value};
 use starlark::eval::Evaluator;
 
 use super::config::{add_toolchain, exec_groups, labels, toolchains};
-use super::{Draft, attributes, converter, defining, list_of, origin, provider_sets};
+use super::{Draft, attributes, converter, defining, list_of, origin, provider_sets, provides};
 use crate::{AspectClass, AttrDefault, AttrType, Attribute, Attributes, Cfg, Propagation, Subrule, ToolchainType};
 
 pub(super) fn aspect(mut arguments: Arguments, eval: &mut Evaluator) -> Result<Draft> {
@@ -23,7 +23,7 @@ pub(super) fn aspect(mut arguments: Arguments, eval: &mut Evaluator) -> Result<D
         attributes: attributes(&mut arguments)?,
         required_providers: provider_sets(&mut arguments, "required_providers")?,
         required_aspect_providers: provider_sets(&mut arguments, "required_aspect_providers")?,
-        provides: arguments.or_default("provides")?,
+        provides: provides(&mut arguments)?,
         requires: list_of(&mut arguments, "requires")?,
         fragments: arguments.or_default("fragments")?,
         toolchains: toolchains(&mut arguments, &origin)?,

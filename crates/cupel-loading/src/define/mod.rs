@@ -138,14 +138,22 @@ fn attributes(arguments: &mut Arguments) -> Result<Attributes> {
     given.into_iter().map(|(name, attribute)| named_attribute(name, *attribute.0)).collect()
 }
 
+/// Old rule sets name a provider by a string. Their files load; no target has such a provider.
+fn provider_set(items: &[Value]) -> Result<Vec<ProviderId>> {
+    items.iter().map(|item| item.as_str().map_or_else(|| item.to(), |name| Ok(ProviderId::builtin(name)))).collect()
+}
+
 /// `[A, B]` asks for both providers; `[[A], [B]]` for either.
 fn provider_sets(arguments: &mut Arguments, name: &'static str) -> Result<Vec<Vec<ProviderId>>> {
     let given: Vec<Value> = arguments.or_default(name)?;
-    let sets = match given.iter().all(|item| item.as_list().is_some()) {
-        true => given.iter().map(Value::to).collect(),
-        false => given.iter().map(Value::to).collect::<Result<_>>().map(|set| vec![set]),
-    };
+    let sets = given.iter().map(Value::as_list).collect::<Option<Vec<_>>>().unwrap_or(vec![&given]);
+    let sets: Result<_> = sets.into_iter().map(provider_set).collect();
     sets.map_err(|error| error.context(format!("in the argument `{name}`")))
+}
+
+/// The argument `provides`.
+fn provides(arguments: &mut Arguments) -> Result<Vec<ProviderId>> {
+    provider_set(&arguments.or_default::<Vec<Value>>("provides")?).map_err(|error| error.context("in `provides`"))
 }
 
 /// The file that is being evaluated. Definitions cannot be made later, when they could not be found again.

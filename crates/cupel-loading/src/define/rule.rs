@@ -8,7 +8,7 @@ use starlark::eval::Evaluator;
 
 use super::aspect::add_subrules;
 use super::config::{add_toolchain, exec_groups, labels, toolchains};
-use super::{Descriptor, Draft, Given, attributes, defining, list_of, origin};
+use super::{Descriptor, Draft, Given, attributes, defining, list_of, origin, provides};
 use crate::build::PackageBuilder;
 use crate::{
     AttrDefault, AttrType, Attribute, Attributes, BuildSetting, Cfg, Implementation, ImplicitOutputs, RuleClass,
@@ -43,7 +43,7 @@ pub(super) fn rule(mut arguments: Arguments, eval: &mut Evaluator) -> Result<Dra
     class.extendable = arguments.optional::<Value>("extendable")? != Some(Value::Bool(false));
     class.subrules = list_of(&mut arguments, "subrules")?;
     class.fragments.extend(arguments.or_default::<Vec<Str>>("fragments")?);
-    class.provides.extend(arguments.or_default::<Vec<_>>("provides")?);
+    class.provides.extend(provides(&mut arguments)?);
     class.exec_compatible_with.extend(labels(&mut arguments, "exec_compatible_with", &origin)?);
     toolchains(&mut arguments, &origin)?.into_iter().for_each(|wanted| add_toolchain(&mut class.toolchains, wanted));
     for (name, group) in exec_groups(&mut arguments)? {

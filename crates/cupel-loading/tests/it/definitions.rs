@@ -20,7 +20,7 @@ fn a_rule_keeps_all_that_its_definition_says() {
             _nothing,
             test = True,
             attrs = {
-                "deps": attr.label_list(providers = [[Info], [DefaultInfo]], aspects = [walk], cfg = split),
+                "deps": attr.label_list(providers = [[Info], ["legacy"]], aspects = (walk,), cfg = split),
                 "main": attr.label(allow_single_file = [".c"]),
                 "_tool": attr.label(default = "//p:tool.sh", executable = True, cfg = config.exec("link")),
                 "_late": attr.label(default = configuration_field("cpp", "custom_malloc")),
@@ -44,7 +44,7 @@ fn a_rule_keeps_all_that_its_definition_says() {
     assert_eq!(attribute("deps").aspects[0].to_string(), "//defs:defs.bzl%walk");
     assert_eq!(
         attribute("deps").providers.iter().map(|set| &*set[0].name).collect::<Vec<_>>(),
-        ["Info", "DefaultInfo"]
+        ["Info", "legacy"]
     );
     assert!(matches!(attribute("deps").cfg, Cfg::Transition(_)));
     assert_eq!(attribute("main").allow_files, AllowFiles::Suffixes(vec![".c".into()]));
