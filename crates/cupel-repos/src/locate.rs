@@ -11,7 +11,7 @@ use crate::bzlmod::extension;
 use crate::bzlmod::members::{Origin, RootModule, origin};
 use crate::bzlmod::module::{Kind, Override, kind};
 use crate::bzlmod::resolve::Resolve;
-use crate::definition::Source;
+use crate::definition::{Call, Rule, Source};
 use crate::fetch::confined::normalize;
 use crate::mapping::Mapping;
 use crate::rule::folder::Fetched;
@@ -48,7 +48,7 @@ async fn registry_source(ctx: &Context, repo: RepoName) -> Result<Source> {
 }
 
 /// The folder that a flag gives for `repo`, which it may call by either of its names.
-async fn given_folder(ctx: &Context, repo: RepoName) -> Result<Option<PathBuf>> {
+pub async fn given_folder(ctx: &Context, repo: RepoName) -> Result<Option<PathBuf>> {
     let mut given = assignments(ctx, "inject_repository")
         .into_iter()
         .find(|(name, _)| name == repo.as_str())
@@ -85,6 +85,11 @@ impl Key for SourceOf {
         let name = match kind(repo) {
             Kind::Module(name) => name,
             Kind::Generated(_) => return Ok(extension::call_of(ctx, repo).await?.into()),
+            // Bazel declares this one at the end of every WORKSPACE file.
+            Kind::Workspace if repo.as_str() == "local_config_cc" => {
+                let rule = Rule::Named(Label::known("@bazel_tools//tools/cpp:cc_configure.bzl"), "cc_autoconf".into());
+                return Ok(Call::new(rule, Default::default(), None).into());
+            }
             Kind::Main | Kind::Workspace => return Err(undeclared(ctx, repo).await),
         };
         let root = ctx.get(RootModule).await?;

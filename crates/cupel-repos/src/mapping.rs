@@ -10,7 +10,7 @@ use crate::bzlmod::extension::{self, Extension};
 use crate::bzlmod::members::{Member, MemberOf, Origin};
 use crate::bzlmod::module::{Kind, canonical, kind};
 use crate::bzlmod::usages::ExtensionId;
-use crate::{assignments, builtin, workspace};
+use crate::{assignments, builtin, locate, workspace};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Mapping(pub RepoName);
@@ -27,7 +27,7 @@ impl Key for Mapping {
     async fn compute(&self, ctx: &Context) -> Result<RepoMapping> {
         let owner = self.0;
         if owner.as_unknown().is_some() {
-            return Err(crate::locate::unknown_repository(ctx, owner).await);
+            return Err(locate::unknown_repository(ctx, owner).await);
         }
         if let Some(declared) = workspace::declaration(ctx, owner).await? {
             let mut mapping = RepoMapping { owner, ..(*ctx.get(Mapping(RepoName::main())).await?).clone() };
@@ -36,7 +36,16 @@ impl Key for Mapping {
             mapping.entries.extend(renamed);
             return Ok(mapping);
         }
-        match kind(owner) {
+        let kind = match kind(owner) {
+            // With a WORKSPACE file, a folder given for a built-in module is a repository of that file's.
+            Kind::Module(name)
+                if workspace::may_declare(ctx, name).await? && locate::given_folder(ctx, owner).await?.is_some() =>
+            {
+                Kind::Workspace
+            }
+            kind => kind,
+        };
+        match kind {
             Kind::Main => main_mapping(ctx).await,
             Kind::Module(_) => module_mapping(ctx, &*ctx.get(MemberOf(owner)).await?).await,
             Kind::Generated(_) => {

@@ -74,6 +74,11 @@ pub trait Native: Any + Send + Sync {
     fn describe(&self) -> Option<String> {
         None
     }
+
+    /// What `str` gives, where that differs from `repr`.
+    fn text(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Among [`Native::method_names`], it lets the value itself be called.

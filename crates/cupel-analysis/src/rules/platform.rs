@@ -30,6 +30,10 @@ pub(crate) struct PlatformInfo {
 }
 
 impl PlatformInfo {
+    pub fn constraints(&self) -> impl Iterator<Item = ConstraintValueInfo> {
+        self.constraints.values().copied()
+    }
+
     pub fn has(&self, value: &ConstraintValueInfo) -> bool {
         self.constraints.get(&value.setting.label).map(|own| own.label).or(value.setting.default) == Some(value.label)
     }

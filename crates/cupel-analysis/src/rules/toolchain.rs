@@ -20,6 +20,8 @@ pub(crate) struct DeclaredToolchainInfo {
     pub toolchain: Label,
     target_constraints: Vec<ConstraintValueInfo>,
     exec_constraints: Vec<ConstraintValueInfo>,
+    /// Whether it needs an execution platform that has all the target platform's constraints.
+    follows_target: bool,
     /// Those of `target_settings` that do not match this configuration.
     unmet_settings: Vec<Label>,
 }
@@ -33,6 +35,7 @@ impl DeclaredToolchainInfo {
         };
         lacking("target", target, &self.target_constraints)
             .or_else(|| lacking("execution", exec, &self.exec_constraints))
+            .or_else(|| lacking("execution", exec, &target.constraints().filter(|_| self.follows_target).collect::<Vec<_>>()))
             .or_else(|| Some(format!("needs the setting `{}`, which does not match", self.unmet_settings.first()?)))
     }
 }
@@ -44,6 +47,7 @@ pub(super) fn rules() -> [NativeRule; 2] {
         .attr(Attribute::label("toolchain_type").providers([ProviderId::builtin("ToolchainTypeInfo")]).mandatory())
         .attr(Attribute::new("toolchain", AttrType::NodepLabel).mandatory())
         .attr(Attribute::labels("target_settings"))
+        .attr(Attribute::new("use_target_platform_constraints", AttrType::Bool))
         .attrs(["target_compatible_with", "exec_compatible_with"].map(constraints));
     [
         NativeRule {
@@ -70,6 +74,7 @@ fn toolchain(ctx: &RuleContext) -> Result<Providers> {
         toolchain: ctx.value("toolchain").to()?,
         target_constraints: ctx.providers("target_compatible_with").copied().collect(),
         exec_constraints: ctx.providers("exec_compatible_with").copied().collect(),
+        follows_target: ctx.value("use_target_platform_constraints").to()?,
         unmet_settings,
     })))
 }

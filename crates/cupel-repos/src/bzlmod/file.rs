@@ -51,7 +51,8 @@ pub fn evaluate(ctx: &Context, path: &str, text: &[u8], role: Role) -> Result<Mo
     let folder = cupel_base::path::dirname(path).to_owned();
     let state =
         State::new(Builder { role, module: Module::default(), names: BTreeMap::new(), folder, including: Vec::new() });
-    Evaluation::new(ctx).state(&state).run(parse(path, text, FileKind::Module)?, &GLOBALS)?;
+    let evaluation = Evaluation::new(ctx).state(&state).quiet(role == Role::Published);
+    evaluation.run(parse(path, text, FileKind::Module)?, &GLOBALS)?;
     let Builder { module, names, .. } = state.into_inner();
     for replacement in module.usages.iter().flat_map(|usage| usage.replacements.values()) {
         if !names.contains_key(&replacement.with) {
@@ -80,7 +81,7 @@ impl Builder {
 
     fn add_override(&mut self, name: Str, given: Override) -> Result<()> {
         check_module_name(&name)?;
-        if !self.keeps(true) {
+        if !matches!(self.role, Role::Root { .. }) {
             return Ok(());
         }
         if name == self.module.name {

@@ -80,7 +80,13 @@ impl Downloader {
             }
             let mut file = self.temporary()?;
             let reason = match self.transfer(mirror, file.as_file_mut()) {
-                Ok(()) => return self.keep(file, mirror, download).map(Some),
+                Ok(()) => match self.keep(file, download)? {
+                    Ok(kept) => return Ok(Some(kept)),
+                    Err(mismatch) => {
+                        all_absent = false;
+                        mismatch
+                    }
+                },
                 Err(Failure::NotFound) => "not found".to_owned(),
                 Err(Failure::Passing(reason) | Failure::Lasting(reason)) => {
                     all_absent = false;
@@ -167,17 +173,14 @@ impl Downloader {
         outcome
     }
 
-    /// Verifies a finished transfer and moves it into the cache.
-    fn keep(&self, file: NamedTempFile, mirror: &Mirror, download: &Download) -> Result<Downloaded> {
+    /// Verifies a finished transfer and moves it into the cache, or says how its checksum is wrong.
+    fn keep(&self, file: NamedTempFile, download: &Download) -> Result<Result<Downloaded, String>> {
         let unreadable = |error| Error::io("read", file.path(), error);
         let sha256 = file.reopen().and_then(|file| Checksum::compute(Algorithm::Sha256, file)).map_err(unreadable)?;
         if let Some(wanted) = download.checksum.as_ref().filter(|wanted| wanted.hex() != sha256.hex())
             && let Some(actual) = file.reopen().and_then(|file| wanted.mismatch(file)).map_err(unreadable)?
         {
-            return Err(Error::new(format!("`{}` has the wrong checksum", redact(mirror.url.as_str())))
-                .note(format!("expected {wanted}"))
-                .note(format!("   found {actual}"))
-                .help("if the file is meant to have changed, write the new checksum in place of the old"));
+            return Ok(Err(format!("its checksum is wrong\nexpected {wanted}\n   found {actual}")));
         }
         let entry = self.entry(download.checksum.as_ref().unwrap_or(&sha256));
         let path = entry.join("file");
@@ -186,7 +189,7 @@ impl Downloader {
         if let Some(id) = id_file(&entry, download) {
             fs::write(&id, "").map_err(failed("write", &id))?;
         }
-        Ok(Downloaded { path, sha256 })
+        Ok(Ok(Downloaded { path, sha256 }))
     }
 }
 

@@ -12,8 +12,11 @@ use base64::engine::general_purpose::STANDARD;
 use cupel_base::Error;
 use regex::{Captures, Regex};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
-use url::Url;
+use ureq::typestate::WithoutBody;
+use ureq::{ProxyProtocol, RequestBuilder};
+use url::{Position, Url};
 
+use super::forward;
 use super::netrc::{self, Login};
 
 const MOST_REDIRECTS: usize = 40;
@@ -109,6 +112,20 @@ impl Client {
         proxy.transpose().map_err(|_| Failure::Lasting(format!("`{name}` is not the address of a proxy")))
     }
 
+    fn request(&self, url: &Url) -> Result<RequestBuilder<WithoutBody>, Failure> {
+        let host = &url[Position::BeforeHost..Position::AfterPort];
+        let address = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
+        Ok(match self.proxy(url)? {
+            Some(proxy) if url.scheme() == "http" && proxy.protocol() == ProxyProtocol::Http => {
+                let through = format!("http://{}:{}/{address}", proxy.host(), proxy.port());
+                let request = forward::agent(self.agent().config().clone()).get(through).header("Host", host);
+                let login = proxy.username().map(|name| basic_authorization(name, proxy.password().unwrap_or_default()));
+                login.into_iter().fold(request, |request, login| request.header("Proxy-Authorization", login))
+            }
+            proxy => self.agent().get(address).config().proxy(proxy).build(),
+        })
+    }
+
     /// The login for `url`: the one in it, else its host's in the user's `.netrc`.
     fn login(&self, url: &Url, use_default: bool) -> Option<String> {
         if !url.username().is_empty() {
@@ -143,9 +160,7 @@ impl Client {
             let upgraded =
                 url.host() == first.host() && url.scheme() == "https" && url.port().or(first.port()).is_none();
             let trusted = url.origin() == first.origin() || upgraded;
-            let mut address = url.clone();
-            let _ = (address.set_username(""), address.set_password(None), address.set_fragment(None));
-            let mut request = self.agent().get(address.as_str()).config().proxy(self.proxy(&url)?).build();
+            let mut request = self.request(&url)?;
             let headers = if trusted { headers } else { &[] };
             for (name, value) in headers {
                 request = request.header(name, value);

@@ -4,6 +4,7 @@ pub mod archive;
 pub mod checksum;
 pub mod confined;
 pub mod download;
+mod forward;
 pub mod http;
 mod netrc;
 pub mod patch;

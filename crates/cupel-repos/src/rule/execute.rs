@@ -48,7 +48,7 @@ pub fn execute(session: &Session, arguments: &mut Arguments) -> Result<Value> {
 
     let repos = Repos::of(&session.ctx);
     let mut command = Command::new(&program);
-    command.args(&words[1..]).current_dir(&folder).envs(&repos.repo_env).env("PWD", &folder);
+    command.arg0(name).args(&words[1..]).current_dir(&folder).envs(&repos.repo_env).env("PWD", &folder);
     if repos.downloader.forbidden_by.is_some() {
         command.env("GIT_ALLOW_PROTOCOL", "file");
     }

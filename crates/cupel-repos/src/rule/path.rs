@@ -64,6 +64,10 @@ impl Native for HostPath {
     }
 
     fn describe(&self) -> Option<String> {
+        Some(Value::from(self.text()?).to_string())
+    }
+
+    fn text(&self) -> Option<String> {
         Some(self.path.to_string_lossy().into_owned())
     }
 }

@@ -1,6 +1,7 @@
 //! WORKSPACE files, in chunks: the `load`s that begin a chunk see the repositories of the earlier ones.
 
 mod functions;
+mod reach;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -135,6 +136,8 @@ impl Key for UpTo {
         };
         let origin = Origin { label: Label::new(PackageId::root(), "WORKSPACE"), mapping: mapping.clone() };
         let evaluation = Evaluation::new(ctx).state(&state).loader(&loader).libraries(library);
+        // Only the run of the whole file prints, so each line shows once.
+        let evaluation = evaluation.quiet(self.0 != usize::MAX);
         let outcome = evaluation.run(program(ctx, file)?.in_file(origin), &functions::GLOBALS);
         if loads.get() <= self.0 {
             outcome?;
@@ -162,22 +165,18 @@ impl Key for Lookup {
     async fn compute(&self, ctx: &Context) -> Result<Option<Declaration>> {
         let file = ctx.get(WorkspaceFile).await?;
         let Some(file) = &*file else { return Ok(None) };
-        let (name, loads) = (self.0.as_str(), program(ctx, file)?.loads());
-        for index in 0..=loads.len() {
-            let load = loads.get(index);
-            if let Some(declaration) = ctx.get(UpTo(load.map_or(usize::MAX, |_| index))).await?.repos.get(name) {
+        let name = self.0.as_str();
+        for index in 0..program(ctx, file)?.loads().len() {
+            if let Some(declaration) = ctx.get(UpTo(index)).await?.repos.get(name) {
                 return Ok(Some(declaration.clone()));
             }
-            // Going on would need the very repository that is sought.
-            if let Some(load) = load.filter(|load| load.module.split("//").next() == Some(&format!("@{name}"))) {
-                return if builtin::exists(name) {
-                    Ok(None)
-                } else {
-                    Err(not_declared_yet(name, load.location.clone()))
-                };
+            match ctx.get(reach::Undeclared(index)).await?.get(name) {
+                Some(_) if builtin::exists(name) => return Ok(None),
+                Some(location) => return Err(not_declared_yet(name, location.clone())),
+                None => {}
             }
         }
-        Ok(None)
+        Ok(ctx.get(UpTo(usize::MAX)).await?.repos.get(name).cloned())
     }
 
     fn describe(&self) -> Option<String> {
@@ -188,23 +187,24 @@ impl Key for Lookup {
 fn not_declared_yet(name: &str, location: Location) -> Error {
     error!("no repository `@{name}` is declared before this `load`")
         .at(location)
-        .help("declare it further up in the file")
+        .help("declare it further up in the WORKSPACE file")
+}
+
+/// Whether a WORKSPACE file has a say about the built-in module `name`.
+pub async fn may_declare(ctx: &Context, name: &str) -> Result<bool> {
+    Ok(builtin::exists(name)
+        && !builtin::ALWAYS.contains(&name)
+        && ctx.get(WorkspaceFile).await?.is_some()
+        && !ctx.get(RootModule).await?.dependencies.iter().any(|dependency| dependency.name == name))
 }
 
 /// The WORKSPACE file's definition of a repository, if it has one that counts.
 pub async fn declaration(ctx: &Context, repo: RepoName) -> Result<Option<Declaration>> {
     let name = match kind(repo) {
         Kind::Workspace => repo.as_str(),
-        Kind::Module(name) if builtin::exists(name) && !builtin::ALWAYS.contains(&name) => name,
+        Kind::Module(name) if may_declare(ctx, name).await? => name,
         _ => return Ok(None),
     };
-    if ctx.get(WorkspaceFile).await?.is_none() {
-        return Ok(None);
-    }
-    if builtin::exists(name) && ctx.get(RootModule).await?.dependencies.iter().any(|dependency| dependency.name == name)
-    {
-        return Ok(None);
-    }
     Ok((*ctx.get(Lookup(name.into())).await?).clone())
 }
 

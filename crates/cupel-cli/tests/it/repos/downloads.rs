@@ -24,13 +24,15 @@ fn workspace(arguments: &str) -> Workspace {
 fn mirrors_redirects_and_retries() {
     let server = Server::start(|path, earlier| match (path, earlier) {
         ("/moved.tar.gz", _) => Reply::Redirect("/flaky".to_owned()),
+        ("/wrong.tar.gz", _) => Reply::Body(b"a login page".to_vec()),
         ("/flaky", 0) => Reply::Status(503),
         ("/flaky", 1) => Reply::CutOff(packed()),
         ("/flaky", 2) => Reply::Stall(packed()),
         ("/flaky", _) => Reply::Body(packed()),
         _ => Reply::Status(404),
     });
-    let ws = workspace(&format!("urls = ['{0}/gone.tar.gz', '{0}/moved.tar.gz', '{0}/unused.tar.gz']", server.url));
+    let urls = ["gone", "wrong", "moved", "unused"].map(|name| format!("{}/{name}.tar.gz", server.url));
+    let ws = workspace(&format!("urls = {urls:?}, sha256 = '{}'", sha256(&packed())));
     gives(&ws, build(&ws).arg("--http_timeout_scaling=0.1"), "packed", 1);
     assert!(server.requests()[0].contains("/gone") && !server.requests().concat().contains("/unused"));
 }
@@ -102,6 +104,7 @@ fn the_users_netrc_and_proxy_are_used() {
     let ws = workspace(&format!("url = '{}/p.tar.gz'", server.url));
     gives(&ws, build(&ws).env("http_proxy", &proxy.url), "packed", 1);
     assert_eq!((proxy.requests().len(), server.requests().len()), (1, 0));
+    assert!(proxy.requests()[0].starts_with(&format!("GET {}/p.tar.gz HTTP/1.1", server.url)));
     ws.write(ws.home().join(".netrc"), "machine 127.0.0.1 login me password hunter2");
     ws.cupel("fetch --force --repo=@r").env("http_proxy", &proxy.url).env("NO_PROXY", "127.0.0.1").ok();
     assert!(server.requests()[0].contains("authorization: Basic bWU6aHVudGVyMg=="));

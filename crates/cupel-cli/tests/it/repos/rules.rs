@@ -118,6 +118,12 @@ fn templates_labels_and_trees_are_inputs() {
 }
 
 #[test]
+fn a_path_prints_as_its_string_does() {
+    let ws = rule(r#"["%s" % ctx.path("/a/./b"), ctx.path("/a/b").dirname]"#);
+    gives(&ws, build(&ws), r#"["/a/b", "/a"]"#, 1);
+}
+
+#[test]
 fn a_rule_writes_only_in_its_repository() {
     for body in [r#"ctx.file(outside.get_child("f"))"#, "ctx.symlink(outside, 'link')\nctx.file('link/f')", "ctx.delete(outside)"] {
         let ws = rule(body);

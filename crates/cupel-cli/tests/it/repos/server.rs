@@ -47,15 +47,8 @@ impl Server {
 
 fn serve(mut stream: TcpStream, requests: &Mutex<Vec<String>>, answer: &dyn Fn(&str, usize) -> Reply) -> std::io::Result<()> {
     let mut lines = BufReader::new(stream.try_clone()?).lines().map_while(Result::ok);
-    let (head, path) = loop {
-        let head = lines.by_ref().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-        let path = head.split(' ').nth(1).unwrap_or_default().to_owned();
-        // Asked to be a proxy, it plays the far end of the tunnel too.
-        if !head.starts_with("CONNECT") {
-            break (head, path);
-        }
-        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-    };
+    let head = lines.by_ref().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    let path = head.split(' ').nth(1).unwrap_or_default().to_owned();
     let earlier = {
         let mut requests = requests.lock().unwrap();
         requests.push(head);

@@ -50,8 +50,8 @@ fn repo_mapping_renames_and_a_declaration_beats_a_built_in_module() {
     let ws = workspace(
         r#"
         -- WORKSPACE --
-        load("@bazel_skylib//lib:paths.bzl", "paths")
-        local_repository(name = "dep", path = paths.join("..", "outside", "one"))
+        load("//:where.bzl", "ONE")
+        local_repository(name = "dep", path = ONE)
         local_repository(name = "rules_shell", path = "../outside/two")
         new_local_repository(
             name = "user",
@@ -59,6 +59,9 @@ fn repo_mapping_renames_and_a_declaration_beats_a_built_in_module() {
             build_file_content = "alias(name = 'its', actual = '@dep//:v.txt', visibility = ['//visibility:public'])",
             repo_mapping = {"@dep": "@rules_shell"},
         )
+        -- where.bzl --
+        load("@bazel_skylib//lib:paths.bzl", "paths")
+        ONE = paths.join("..", "outside", "one")
         "#,
         &["@dep//:v.txt", "@user//:its"],
     );
