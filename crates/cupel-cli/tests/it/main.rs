@@ -16,3 +16,7 @@ mod genrule;
 mod runfiles_libraries;
 mod scripts;
 mod repos;
+mod caching;
+mod execution;
+mod sandbox;
+mod testing;

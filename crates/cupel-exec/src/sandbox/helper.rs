@@ -147,16 +147,17 @@ fn is_binary(invocation: &Invocation) -> bool {
 impl Helper {
     /// Waits for `child`, ends what it left running, and returns its wait status.
     fn supervise(&self, child: Pid) -> io::Result<i32> {
-        let status = self.wait_for(child);
+        let mut is_cut_short = false;
+        let status = self.wait_for(child, &mut is_cut_short);
         // It fails when the group is empty, as it usually is.
         let _ = process::kill_process_group(child, Signal::KILL);
-        if status.is_err() || !self.allows_daemons {
+        if status.is_err() || is_cut_short || !self.allows_daemons {
             kill_descendants();
         }
         status
     }
 
-    fn wait_for(&self, child: Pid) -> io::Result<i32> {
+    fn wait_for(&self, child: Pid, is_cut_short: &mut bool) -> io::Result<i32> {
         loop {
             let mut watched = [PollFd::new(&self.socket, PollFlags::IN), PollFd::new(&self.child_ended, PollFlags::IN)];
             retry_on_intr(|| poll(&mut watched, None))?;
@@ -169,6 +170,7 @@ impl Helper {
                 }
             }
             if !watched[0].revents().is_empty() {
+                *is_cut_short = true;
                 let signal = match receive(&self.socket)?.0 {
                     Order::Terminate => Signal::TERM,
                     Order::Kill | Order::Start(_) => Signal::KILL,
