@@ -97,6 +97,7 @@ fn syntax_that_only_bazel_accepts() {
             d[x, x] = x
         eq(d[2, 2], 2)
         eq(r\"\\\"\", '\\\\\"')
+        r'a \\' docstring'
         same = d
         d |= {3: 3}
         eq(len(same), 3)

@@ -241,3 +241,57 @@ fn subrules_parents_aspects_and_analysis_tests() {
     assert!(ws.exists("bazel-bin/c.txt"));
     ws.fails(3, "test //:wrong --test_output=errors").says(r#"got ["note.txt""#);
 }
+
+#[test]
+fn a_test_rule_uses_groups_platforms_and_its_environment() {
+    let ws = Workspace::new(
+        r##"
+        -- MODULE.bazel --
+        bazel_dep(name = "platforms", version = "0.0.10")
+        register_toolchains("//:toolchain")
+        -- data.txt --
+        -- r.bzl --
+        kit = rule(lambda ctx: [platform_common.ToolchainInfo(word = "w"), platform_common.TemplateVariableInfo({"V": "v"})])
+        def _impl(ctx):
+            on_linux = ctx.target_platform_has_constraint(ctx.attr._linux[platform_common.ConstraintValueInfo])
+            toolchains = ctx.exec_groups["own"].toolchains
+            facts = [toolchains[":type"].word, Label(":type") in toolchains, "//:type" in ctx.toolchains, ctx.var["V"], on_linux]
+            script = "#!/bin/sh\necho %s $SAID $(ls data.txt)" % " ".join([str(fact) for fact in facts])
+            ctx.actions.write(ctx.outputs.executable, script, is_executable = True)
+            return [
+                DefaultInfo(runfiles = ctx.runfiles(collect_default = True)),
+                RunEnvironmentInfo({"SAID": "said"}),
+                testing.ExecutionInfo({"no-cache": ""}),
+                coverage_common.instrumented_files_info(ctx, dependency_attributes = ["data"]),
+            ]
+        r_test = rule(_impl, test = True, exec_groups = {"own": exec_group(toolchains = ["//:type"])}, attrs = {
+            "data": attr.label_list(allow_files = True),
+            "_linux": attr.label(default = "@platforms//os:linux"),
+        })
+        -- BUILD --
+        load(":r.bzl", "kit", "r_test")
+        toolchain_type(name = "type")
+        kit(name = "kit")
+        toolchain(name = "toolchain", toolchain = ":kit", toolchain_type = ":type")
+        r_test(name = "t", data = ["data.txt"], toolchains = [":kit"])
+        "##,
+    );
+    ws.ok("test //:t --test_output=all").says("w True False v True said data.txt");
+}
+
+#[test]
+fn a_directory_is_mapped_again_from_stored_analysis() {
+    let body = r#"
+        tree, out = ctx.actions.declare_directory("tree"), ctx.actions.declare_file("out")
+        ctx.actions.run_shell(inputs = ctx.files.src, outputs = [tree], command = "cd %s; touch $(cat $OLDPWD/p/a.txt)" % tree.path)
+        args = ctx.actions.args().add_all(depset([tree]), map_each = within)
+        ctx.actions.run_shell(inputs = [tree], outputs = [out], arguments = [args], command = "echo $@ > " + out.path)
+        return made(out)
+    "#;
+    let ws = with_rule("src = attr.label(allow_files = True)", "src = 'a.txt'", body);
+    ws.ok("build //p:t");
+    assert_eq!(ws.read("bazel-bin/p/out"), "A B and\n");
+    ws.write("p/a.txt", "z y");
+    ws.ok("build //p:t").counts("targets_analyzed", 0);
+    assert_eq!(ws.read("bazel-bin/p/out"), "y z\n");
+}
