@@ -117,6 +117,9 @@ impl Toolchain {
         if let Some(sysroot) = &self.sysroot {
             variables.set("sysroot", sysroot);
         }
+        if !self.options.minimum_os_version.is_empty() {
+            variables.set("minimum_os_version", &self.options.minimum_os_version);
+        }
         variables
     }
 
