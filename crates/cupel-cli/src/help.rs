@@ -81,7 +81,7 @@ fn command_page(command: Command) -> String {
     // The others accept the flags of `build`, since rc files give them, but few of those matter there.
     let lists_all = matches!(command, Command::Build | Command::Test);
     let is_listed = |flag: &&Flag| match command {
-        Command::Mod => flag.applies_to(command),
+        Command::Mod | Command::Fetch | Command::Vendor => flag.commands.is_empty() || flag.commands.contains(&command),
         _ => flag.commands.contains(&command) || (lists_all && flag.applies_to(command)),
     };
     // The command's own flags are last in the table, and first on its page.

@@ -87,7 +87,7 @@ fn start(terminal: &Terminal) -> Result<Exit> {
             .help("go to a project, name one with `-C DIR`, or begin one here with `touch MODULE.bazel`")),
         (_, Some(workspace)) => {
             let places = Places::new(workspace, current_folder, &startup)?;
-            let session = Session::new(places, options, &startup, Arc::new(terminal.clone()), process::restart);
+            let session = Session::new(places, options, &startup, Arc::new(terminal.clone()), process::restart)?;
             commands::carry_out(Box::leak(Box::new(session)), terminal)
         }
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use cupel_base::{Error, Event, Reporter, Store};
-use cupel_options::{Options, Startup};
+use cupel_options::{BuildOptions, OptionValue, Options, Startup};
 use cupel_repos::Repos;
 use parking_lot::Mutex;
 
@@ -56,14 +56,15 @@ impl Session {
     /// `restart` runs the command again from its start, which is the remedy for damaged state.
     pub fn new(
         places: Places,
-        options: Options,
+        mut options: Options,
         startup: &Startup,
         reporter: Arc<dyn Reporter>,
         restart: fn() -> !,
-    ) -> Session {
+    ) -> Result<Session, Error> {
+        prefer_crosstool_top(&mut options.build)?;
         let (statistics, is_executing, interrupted, repos, checkout) = Default::default();
         let waits_for_locks = startup.block_for_lock;
-        Session {
+        Ok(Session {
             places,
             options,
             reporter,
@@ -74,7 +75,7 @@ impl Session {
             restart,
             repos,
             checkout,
-        }
+        })
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -104,4 +105,14 @@ impl Session {
         self.repos
             .get_or_init(|| Repos::new(&self.options, workspace, current_folder, user_root, self.reporter.clone()))
     }
+}
+
+/// With the resolution of C++ toolchains off, `--crosstool_top` comes before all others: it is the last extra toolchain.
+fn prefer_crosstool_top(options: &mut BuildOptions) -> Result<(), Error> {
+    if options.get_bool("incompatible_enable_cc_toolchain_resolution") {
+        return Ok(());
+    }
+    let given = options.get_list("extra_toolchains").iter().cloned();
+    let patterns = given.chain(["@@cupel//cc:crosstool_top_toolchain".to_owned()]).collect();
+    options.set("extra_toolchains", OptionValue::List(patterns))
 }

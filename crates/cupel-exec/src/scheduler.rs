@@ -61,6 +61,7 @@ pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
     };
     (0..graph.nodes.len()).filter(|&id| graph.nodes[id].dependencies == 0).for_each(|id| queue.admit(id, graph));
     let total = graph.nodes.iter().filter(|node| is_shown(&node.work)).count();
+    build.report(Event::Progress { done: 0, total });
     let scheduler = Scheduler { build, graph, queue: Mutex::new(queue), changed: Condvar::new(), total };
 
     let workers = if graph.nodes.is_empty() { 0 } else { build.request.settings.jobs.clamp(1, 4096) };

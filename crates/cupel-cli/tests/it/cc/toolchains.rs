@@ -145,6 +145,9 @@ fn environment_and_make_variables_reach_the_compiler() {
 fn crosstool_top_picks_from_a_suite() {
     let ws = workspace("");
     let old = "--noincompatible_enable_cc_toolchain_resolution --host_crosstool_top=@bazel_tools//tools/cpp:toolchain";
+    // A registered toolchain wins, unless resolution is off.
+    ws.ok("build //:app --crosstool_top=//tc:suite --cpu=gpu");
+    ws.fails(1, &format!("build //:app --crosstool_top=//tc:suite --cpu=gpu {old}")).says("no toolchain for `gpu`");
     ws.write("MODULE.bazel", "");
     ws.ok(&format!("build //:app --crosstool_top=//tc:suite --cpu=npu --compiler=mycc {old}"));
     assert!(command(&ws, "app").starts_with("-o B/app "));
