@@ -27,7 +27,7 @@ pub fn merge<'a>(before: &[Str], sets: impl IntoIterator<Item = &'a Depset<Str>>
 }
 
 /// The items, if the set is one small node that holds them in their order.
-pub fn as_flat(set: &Depset<Str>) -> Option<&[Str]> {
+fn as_flat(set: &Depset<Str>) -> Option<&[Str]> {
     let Some(node) = set.root() else { return Some(&[]) };
     let in_order = set.order() != cupel_base::Order::Topological;
     (in_order && node.children().is_empty() && node.direct().len() <= FLAT_LIMIT).then(|| node.direct())

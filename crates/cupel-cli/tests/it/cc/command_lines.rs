@@ -33,7 +33,7 @@ const FILES: &str = r#"
         defines = ["LOW=1", 'Q=\\"a\\"'],
         includes = ["inc"],
         linkopts = ["-lm", "-lz -lm"],
-        local_defines = ["LOC"],
+        local_defines = ["LOC", "LOW=1"],
     )
     cc_library(
         name = "left",
@@ -118,6 +118,7 @@ fn options_go_from_the_general_to_the_particular() {
     let low = command(&ws, "a/_objs/low/0/low.o");
     assert_holds(&low, "-g0 -O2 -D_FORTIFY_SOURCE=1 -DNDEBUG -ffunction-sections -fdata-sections -MD");
     assert_holds(&low, " -all -c1 -Wx -Wy -DL=a/priv.h -conly -p1 -p,2 -fno-canonical-system-headers");
+    assert_holds(&low, " -DLOW=1 -DQ=\"a\" -DLOC -DLOW=1 -iquote");
     assert!(!low.contains("-fPIC") && low.ends_with("-c a/low.c -o B/a/_objs/low/0/low.o"), "{low}");
     assert_holds(&command(&ws, "a/_objs/low/1/low.o"), " -conly -fno-canonical");
     assert_holds(&command(&ws, "b/_objs/bin/m.o"), " -all -c2 -O3 -fno-canonical");
@@ -142,6 +143,27 @@ fn each_library_comes_before_those_it_needs_and_no_linkopt_is_dropped() {
          -LB/_solib/_U_A_Aext+_S_Se_Cimp___Ue -Wl,-S ",
     );
     assert_holds(&test, "m.pic.o -la_Slibleft B/a/libright.a -la_Sliblow -lexternal_Sext+_Se_Slibe -lp -Wl,-whole-archive a/libs.lo");
+}
+
+#[test]
+fn only_a_shared_library_prefers_a_prebuilt_pic_archive() {
+    let ws = workspace();
+    ws.add(
+        r#"
+        -- c/BUILD --
+        cc_import(name = "x", static_library = "libx.a", pic_static_library = "libx.pic.a")
+        cc_binary(name = "program", linkopts = ["-pie"], deps = [":x"])
+        cc_binary(name = "shared", linkopts = ["-pie"], linkshared = True, deps = [":x"])
+        -- c/libx.a --
+        -- c/libx.pic.a --
+        "#,
+    );
+    ws.ok("build //c:all");
+    assert_holds(&command(&ws, "c/program"), " c/libx.a -pie ");
+    assert_holds(&command(&ws, "c/libshared.so"), " c/libx.pic.a -Wl,--push-state");
+    ws.ok("build //c:all --noincompatible_remove_legacy_whole_archive");
+    assert_holds(&command(&ws, "c/program"), " c/libx.a -pie ");
+    assert_holds(&command(&ws, "c/libshared.so"), " -Wl,-whole-archive c/libx.pic.a -Wl,-no-whole-archive ");
 }
 
 #[test]

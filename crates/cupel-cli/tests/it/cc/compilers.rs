@@ -74,6 +74,15 @@ fn the_compiler_and_its_headers_are_inputs() {
 }
 
 #[test]
+fn a_compiler_that_needs_the_users_library_path_gets_it() {
+    let ws = Workspace::new(WHICH);
+    ws.write("../outside/mycc", "#!/bin/sh\n[ \"$LD_LIBRARY_PATH\" = /opt/gcc/lib ] && exec gcc \"$@\"\n");
+    let run = || ws.cupel("run //:app").env("CC", ws.outside().join("mycc"));
+    run().run().says("not a working GCC or Clang");
+    run().env("LD_LIBRARY_PATH", "/opt/gcc/lib").ok().prints("1 201703 0");
+}
+
+#[test]
 fn a_missing_or_broken_compiler_is_explained_only_when_needed() {
     let ws = Workspace::new(
         r#"

@@ -86,7 +86,7 @@ const SHARED: &str = r#"
     cc_library(name = "counter", srcs = ["counter.c"])
     cc_library(name = "one", srcs = ["one.c"], deps = [":counter"])
     cc_library(name = "two", srcs = ["two.c"], deps = [":counter"])
-    cc_shared_library(name = "counter_so", deps = [":counter"])
+    cc_shared_library(name = "counter_so", deps = [":counter"], user_link_flags = ["-Wl,-rpath,$ORIGIN/a b"])
     cc_shared_library(name = "one_so", deps = [":one"], dynamic_deps = [":counter_so"], shared_lib_name = "libone.so.1")
     cc_binary(name = "app", srcs = ["app.c"], deps = [":one", ":two"], dynamic_deps = [":one_so"])
 
@@ -119,6 +119,7 @@ fn a_library_that_a_shared_library_exports_is_linked_once() {
     let ws = Workspace::new(SHARED);
     ws.ok("run //:app");
     ws.sh("nm bazel-bin/app").says(" U one").says(" T two").says(" U next");
+    ws.sh("readelf -d bazel-bin/libcounter_so.so").says("[$ORIGIN/a b]");
     ws.ok("run //:filtered");
     ws.fails(1, "build //:copy").says("`//:counter` is linked statically into `//:hides`");
     ws.fails(1, "build //:clash").says("both link `//:counter`");

@@ -7,6 +7,7 @@ load("//cc/toolchains:compiler_flag.bzl", _compiler_flag = "compiler_flag")
 cc_binary = native.cc_binary
 cc_import = native.cc_import
 cc_library = native.cc_library
+cc_proto_library = native.cc_proto_library
 cc_shared_library = native.cc_shared_library
 cc_static_library = native.cc_static_library
 cc_test = native.cc_test
@@ -24,9 +25,3 @@ cc_common = builtins.cc_common
 CcInfo = builtins.CcInfo
 CcToolchainConfigInfo = builtins.CcToolchainConfigInfo
 DebugPackageInfo = builtins.DebugPackageInfo
-
-def cc_proto_library(name, **attributes):
-    """Declares a target that loads, and that says why it cannot be built."""
-    _moved(name = name, **{key: attributes[key] for key in ["tags", "testonly", "visibility"] if key in attributes})
-
-_moved = rule(lambda _: fail('`cc_proto_library` is part of protobuf: load it from "@protobuf//bazel:cc_proto_library.bzl"'))

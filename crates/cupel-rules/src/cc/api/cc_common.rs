@@ -201,7 +201,7 @@ pub(super) fn extension(arguments: &mut Arguments) -> Result<Variables> {
     for (name, value) in arguments.or_default::<indexmap::IndexMap<Str, Value>>("variables_extension")? {
         let variable = match value {
             Value::Str(text) => Ok(Variable::Text(text)),
-            Value::Depset(_) => value.to().map(Variable::Set),
+            Value::Depset(_) => value.to::<Depset<Str>>().map(Variable::from),
             _ => value.to().map(Variable::List),
         };
         variables

@@ -5,11 +5,10 @@ use cupel_plan::{ActionKind, Artifact, Depfile, SpawnTemplate};
 
 use super::module_map::ModuleMaps;
 use super::{Compilation, CompilationOutputs};
-use crate::cc::features::{Category, Variables, actions};
+use crate::cc::features::{Category, Variable, Variables, actions};
 use crate::cc::file_kind::FileKind;
 use crate::cc::info::CompilationContext;
 use crate::cc::scope::Scope;
-use crate::cc::sets;
 use crate::cc::toolchain::Toolchain;
 
 /// The variables of a compile that do not depend on its source.
@@ -56,7 +55,6 @@ impl<'a> Compiler<'a> {
         maps: Option<ModuleMaps>,
     ) -> Self {
         let general = CompileVariables {
-            defines: sets::merge(&[], [&context.defines, &context.local_defines], &[]),
             includes: context.includes.clone(),
             quote_includes: context.quote_includes.clone(),
             system_includes: context.system_includes.clone(),
@@ -64,6 +62,9 @@ impl<'a> Compiler<'a> {
             ..CompileVariables::default()
         };
         let mut variables = general.build(scope.toolchain);
+        // A local define is repeated though a dependency has it too: the last one counts.
+        let defines = vec![context.defines.clone(), context.local_defines.clone()];
+        variables.set("preprocessor_defines", Variable::Sets(defines));
         variables.set("external_include_paths", context.external_includes.clone());
         variables.mark("color_diagnostics", true);
         let mut inputs = request.additional_inputs.clone();

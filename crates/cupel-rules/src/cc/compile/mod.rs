@@ -134,13 +134,13 @@ impl<'a> Compilation<'a> {
 fn context(scope: &Scope, request: &Compilation, public: &headers::PublicHeaders) -> CompilationContext {
     let repo = scope.label().repo().exec_path();
     let roots = [if repo.is_empty() { "." } else { &repo }.into(), path::join(scope.bin_dir(), &repo).into()];
-    let mut quote = [&roots, &request.quote_includes[..]].concat();
+    let quote = [&roots, &request.quote_includes[..]].concat();
     let mut includes = [public.include_folder.as_slice(), &request.includes[..]].concat();
     let mut system = request.system_includes.clone();
     let mut external = Vec::new();
     if !repo.is_empty() && scope.features.is_enabled("external_include_paths") {
         // As system folders, so that another repository's headers give no warnings.
-        external.extend(quote.drain(..).chain(system.drain(..)).chain(includes.drain(..)));
+        external.extend(quote.iter().cloned().chain(system.drain(..)).chain(includes.drain(..)));
     }
     let deps = &request.deps;
     let folders = |own: &[Str], of: fn(&CompilationContext) -> &Depset<Str>| {

@@ -47,6 +47,7 @@ pub fn describe(compiler: &Compiler) -> ToolchainConfig {
         ..ToolchainConfig::default()
     };
     legacy::complete(&mut config);
+    config.features.iter_mut().for_each(|feature| feature.enabled |= feature.name == "per_object_debug_info");
     config
 }
 
@@ -54,7 +55,7 @@ pub fn describe(compiler: &Compiler) -> ToolchainConfig {
 fn abilities(compiler: &Compiler) -> Vec<Feature> {
     let symbol_check = Feature::optional("symbol_check").implies(&[VALIDATE_STATIC_LIBRARY]);
     let on = ["supports_pic", "supports_dynamic_linker", "gcc_quoting_for_param_files", "archive_param_file"];
-    let off = ["dbg", "opt", "fastbuild", "parse_headers", "static_link_cpp_runtimes"];
+    let off = ["dbg", "opt", "parse_headers", "static_link_cpp_runtimes"];
     let start_end_lib = compiler.fast_linker.as_ref().map(|_| "supports_start_end_lib");
     on.into_iter()
         .chain(start_end_lib)
@@ -94,7 +95,6 @@ fn compile_flags(compiler: &Compiler) -> Vec<Feature> {
             .flags_with(&["opt"], &[], COMPILE, [group(&optimised)])
             .flags(&[C_COMPILE], [FlagGroup::literal(&compiler.conlyopts)])
             .flags(CPP, [FlagGroup::literal(&compiler.cxxopts)]),
-        Feature { enabled: true, ..legacy::per_object_debug_info() },
         Feature::optional("external_include_paths")
             .flags(PREPROCESS, [group(&["-isystem", "%{external_include_paths}"]).for_each("external_include_paths")]),
         Feature::optional("serialized_diagnostics_file").flags(

@@ -1,4 +1,4 @@
-//! Finds the machine's GCC or Clang. Two or three probes run, and again only when a program or variable changes.
+//! Finds the machine's GCC or Clang. Usually two probes run, and again only when a program or variable changes.
 
 mod describe;
 mod report;
@@ -72,7 +72,8 @@ impl Key for HostCompiler {
     type Output = Compiler;
 
     async fn compute(&self, ctx: &Context) -> Result<Compiler> {
-        Probe::new(ctx, find_driver(ctx)?)?.compiler()
+        let driver = find_driver(ctx)?;
+        Probe::new(ctx, driver.clone())?.compiler().or_else(|_| Probe::new(ctx, driver)?.with_users_paths().compiler())
     }
 
     fn describe(&self) -> Option<String> {
@@ -128,6 +129,17 @@ impl<'a> Probe<'a> {
             environment.push(("CCACHE_DISABLE".into(), "1".into()));
         }
         Ok(Probe { ctx, driver, search_path, environment })
+    }
+
+    /// For a compiler that starts only with the user's search paths, as one from an environment module may.
+    fn with_users_paths(mut self) -> Probe<'a> {
+        for name in ["PATH", "LD_LIBRARY_PATH"] {
+            if let Some(value) = self.ctx.repo_env(name) {
+                self.environment.retain(|(known, _)| known != name);
+                self.environment.push((name.into(), value));
+            }
+        }
+        self
     }
 
     /// What the driver printed: `Ok` if it succeeded.

@@ -46,7 +46,7 @@ enum View<'a> {
     Bool(bool),
     File(&'a Artifact),
     List(&'a [Str]),
-    Set(&'a Depset<Str>),
+    Sets(&'a [Depset<Str>]),
     Files(&'a [Artifact]),
     Structure(&'a Variables),
     Structures(&'a [Variables]),
@@ -59,7 +59,7 @@ impl<'a> From<&'a Variable> for View<'a> {
             Variable::Bool(truth) => View::Bool(*truth),
             Variable::File(file) => View::File(file),
             Variable::List(items) => View::List(items),
-            Variable::Set(items) => View::Set(items),
+            Variable::Sets(sets) => View::Sets(sets),
             Variable::Files(files) => View::Files(files),
             Variable::Structures(items) => View::Structures(items),
         }
@@ -73,7 +73,7 @@ impl<'a> View<'a> {
             View::Bool(truth) => truth,
             View::File(_) | View::Structure(_) => true,
             View::List(items) => !items.is_empty(),
-            View::Set(items) => !items.is_empty(),
+            View::Sets(sets) => sets.iter().any(|set| !set.is_empty()),
             View::Files(files) => !files.is_empty(),
             View::Structures(items) => !items.is_empty(),
         }
@@ -137,16 +137,16 @@ impl<'a> Bindings<'a> {
         }
         let Some(name) = &group.iterate_over else { return self.body(group, out) };
         let list = self.require(name)?;
-        if let View::Set(set) = list
-            && let Some(lazy) = lazy_list(group, name, set)
+        if let View::Sets(sets) = list
+            && let Some(lazy) = lazy_list(group, name)
         {
-            out.extend((!set.is_empty()).then(|| Arg::List(Box::new(lazy))));
+            out.extend(sets.iter().filter(|set| !set.is_empty()).map(|set| Arg::List(Box::new(lazy(set)))));
             return Ok(());
         }
         let mut each = |item| Bindings::Item { name, item, outer: self }.body(group, out);
         match list {
             View::List(items) => items.iter().try_for_each(|item| each(View::Text(item))),
-            View::Set(items) => items.flatten().into_iter().try_for_each(|item| each(View::Text(item))),
+            View::Sets(sets) => sets.iter().flat_map(Depset::flatten).try_for_each(|item| each(View::Text(item))),
             View::Files(files) => files.iter().try_for_each(|file| each(View::File(file))),
             View::Structures(items) => items.iter().try_for_each(|item| each(View::Structure(item))),
             _ => bail!("`iterate_over` needs a list, but the build variable `{name}` is a single value"),
@@ -194,17 +194,17 @@ fn single_hole(flag: &Template) -> Option<(&Str, Format)> {
     }
 }
 
-/// The group as one argument that shares the set, if it has the shape `-D%{item}` or `-iquote %{item}`.
-fn lazy_list(group: &FlagGroup, name: &Str, set: &Depset<Str>) -> Option<List> {
+/// What makes one argument that shares a set, if the group has the shape `-D%{item}` or `-iquote %{item}`.
+fn lazy_list(group: &FlagGroup, name: &Str) -> Option<impl Fn(&Depset<Str>) -> List> {
     let (before_each, flag) = match &group.flags[..] {
         [flag] => (None, flag),
         [Template::Literal(before), flag] => (Some(before.clone()), flag),
         _ => return None,
     };
     let (_, format) = single_hole(flag).filter(|(hole, _)| *hole == name)?;
-    Some(List {
-        format_each: Some(format).filter(|format| *format != Format::default()),
-        shape: Shape::Separate { before_each, terminate_with: None },
+    Some(move |set: &Depset<Str>| List {
+        format_each: (format != Format::default()).then(|| format.clone()),
+        shape: Shape::Separate { before_each: before_each.clone(), terminate_with: None },
         ..List::of(Items::Strings(set.clone()))
     })
 }

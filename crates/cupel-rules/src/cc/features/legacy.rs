@@ -180,7 +180,7 @@ fn last_features() -> Vec<Feature> {
 }
 
 /// Off here, as a toolchain must say that its compiler can split debug information.
-pub fn per_object_debug_info() -> Feature {
+fn per_object_debug_info() -> Feature {
     Feature::optional("per_object_debug_info").flags(
         &[ASSEMBLE, PREPROCESS_ASSEMBLE, C_COMPILE, CPP_COMPILE, MODULE_CODEGEN],
         [FlagGroup::of(&["-gsplit-dwarf", "-g"]).if_available("per_object_debug_info_file")],

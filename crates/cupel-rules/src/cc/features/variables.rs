@@ -13,8 +13,8 @@ pub enum Variable {
     /// A directory stands for the files in it.
     File(Artifact),
     List(Vec<Str>),
-    /// Stays whole in the command line where the flag group allows.
-    Set(Depset<Str>),
+    /// One list made of several sets. Each stays whole in the command line where the flag group allows.
+    Sets(Vec<Depset<Str>>),
     Files(Vec<Artifact>),
     Structures(Vec<Variables>),
 }
@@ -68,6 +68,11 @@ conversions!(
     Text(String),
     Bool(bool),
     File(Artifact),
-    List(Vec<Str>),
-    Set(Depset<Str>)
+    List(Vec<Str>)
 );
+
+impl From<Depset<Str>> for Variable {
+    fn from(set: Depset<Str>) -> Variable {
+        Variable::Sets(vec![set])
+    }
+}

@@ -12,7 +12,7 @@ use crate::cc::info::Library;
 use crate::cc::scope::Scope;
 
 pub struct LinkLine<'a> {
-    pic: bool,
+    prefer_pic: bool,
     prefer_static: bool,
     /// Whether the linker can treat a list of objects as an archive, which then need not be made.
     groups_objects: bool,
@@ -45,9 +45,9 @@ pub fn object(file: &Artifact) -> Variables {
 }
 
 impl<'a> LinkLine<'a> {
-    pub fn new(scope: &Scope, pic: bool, prefer_static: bool) -> LinkLine<'a> {
+    pub fn new(scope: &Scope, prefer_pic: bool, prefer_static: bool) -> LinkLine<'a> {
         LinkLine {
-            pic,
+            prefer_pic,
             prefer_static,
             groups_objects: scope.features.is_enabled("supports_start_end_lib"),
             seen: FxHashSet::default(),
@@ -59,7 +59,7 @@ impl<'a> LinkLine<'a> {
     }
 
     pub fn add(&mut self, library: &'a Library, whole_archive: bool) {
-        let archive = library.archive(self.pic);
+        let archive = library.archive(self.prefer_pic);
         let shared = library.interface_library.as_ref().or(library.dynamic_library.as_ref());
         match (archive, shared) {
             (Some((archive, objects)), _) if self.prefer_static || shared.is_none() => {

@@ -4,7 +4,7 @@ use cupel_base::depset::unique;
 use cupel_base::{Depset, Result, Str, path};
 use cupel_plan::{Artifact, CommandLine};
 
-use super::Link;
+use super::{Link, LinkKind};
 use crate::cc::compile::CompileVariables;
 use crate::cc::features::{Category, actions};
 use crate::cc::scope::{Run, Scope};
@@ -32,7 +32,7 @@ value() { printf '%s\n' "$status" | sed -n "s/^$1 //p" | tail -n 1 | sed 's/[\\"
 "#;
 
 /// Compiles the linkstamps among the link's inputs, and returns the objects.
-pub fn compile(scope: &Scope, link: &Link, linked: &Depset<Artifact>, pic: bool) -> Result<Vec<Artifact>> {
+pub fn compile(scope: &Scope, link: &Link, linked: &Depset<Artifact>) -> Result<Vec<Artifact>> {
     let stamps = unique(link.inputs.iter().flat_map(|input| &input.linkstamps).collect());
     if stamps.is_empty() {
         return Ok(Vec::new());
@@ -62,7 +62,7 @@ pub fn compile(scope: &Scope, link: &Link, linked: &Depset<Artifact>, pic: bool)
         defines: defines.into_iter().map(Str::from).collect(),
         includes: Depset::of([".".into()]),
         flags: [&options.copts[..], &options.cxxopts].concat(),
-        pic,
+        pic: options.force_pic || (link.kind != LinkKind::Executable && scope.uses_pic(true)),
         ..CompileVariables::default()
     };
     let mut variables = general.build(scope.toolchain);

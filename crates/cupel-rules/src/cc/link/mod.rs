@@ -67,6 +67,7 @@ impl<'a> Link<'a> {
 /// The variables of a link that do not depend on its libraries.
 pub struct LinkVariables {
     pub flags: Vec<Str>,
+    /// `-pie` among the flags is meant for programs, and is dropped.
     pub is_shared: bool,
     pub keep_debug: bool,
     pub is_test: bool,
@@ -91,14 +92,16 @@ impl LinkVariables {
 /// Registers the link. Returns the shared libraries that the output loads, as they lie in `_solib`.
 pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     let is_shared = link.kind != LinkKind::Executable;
-    let pic = scope.uses_pic(is_shared);
     let prefer_static = link.prefer_static || !scope.features.is_enabled("supports_dynamic_linker");
-    let whole_archive =
-        link.kind == LinkKind::Dynamic && prefer_static && scope.options().whole_archive && !scope.features.is_requested("force_no_whole_archive");
+    let is_full_shared = link.kind == LinkKind::Dynamic;
+    let whole_archive = is_full_shared
+        && prefer_static
+        && scope.options().whole_archive
+        && !scope.features.is_requested("force_no_whole_archive");
     let runtime =
         if link.kind == LinkKind::NodepsDynamic { Vec::new() } else { runtime_libraries(scope, prefer_static)? };
 
-    let mut libraries = LinkLine::new(scope, pic, prefer_static);
+    let mut libraries = LinkLine::new(scope, is_shared, prefer_static);
     for library in link.inputs.iter().flat_map(|input| &input.libraries) {
         libraries.add(library, whole_archive);
     }
@@ -106,12 +109,12 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
         libraries.add(library, false);
     }
     let linked = Depset::of(link.objects.iter().chain(&libraries.files).cloned());
-    let stamps = linkstamp::compile(scope, &link, &linked, pic)?;
+    let stamps = linkstamp::compile(scope, &link, &linked)?;
 
     let flags =
         link.flags.iter().chain(link.inputs.iter().flat_map(|input| &input.flags)).chain(&scope.options().linkopts);
     let general =
-        LinkVariables { flags: flags.cloned().collect(), is_shared, keep_debug: false, is_test: link.is_test };
+        LinkVariables { flags: flags.cloned().collect(), is_shared: is_full_shared, keep_debug: false, is_test: link.is_test };
     let mut variables = general.build(scope.toolchain, &scope.features);
     variables.set("output_execpath", link.output.path());
     let places: Vec<_> = [&link.output].into_iter().chain(&link.solib_link).collect();

@@ -34,7 +34,12 @@ pub struct Substituted<'a> {
 impl LinkerInput {
     /// Whether a second copy of it in one program would be a second copy of its code and data.
     pub fn must_link_once(&self) -> bool {
-        !self.linkable_more_than_once && self.libraries.iter().any(|library| library.archive(true).is_some())
+        !self.linkable_more_than_once && self.has_code()
+    }
+
+    /// Whether it brings anything that can be linked statically.
+    pub fn has_code(&self) -> bool {
+        self.libraries.iter().any(|library| library.archive(true).is_some())
     }
 }
 

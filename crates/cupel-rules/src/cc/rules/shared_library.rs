@@ -1,14 +1,13 @@
 //! `cc_shared_library`.
 
 use cupel_analysis::{NativeRule, RuleContext};
-use cupel_base::{Depset, Label, Result, error, path};
+use cupel_base::{Depset, Label, Result, Str, error, path};
 use cupel_loading::Attribute;
 use cupel_plan::Runfiles;
 use cupel_value::{DefaultInfo, Providers, Struct, Value};
 use rustc_hash::FxHashSet;
 
 use super::dynamic_deps::{self, DynamicDeps};
-use super::options::Options;
 use super::{cc_deps, class, output_group_info, with_scope};
 use crate::cc::features::Category;
 use crate::cc::info::{Library, LinkerInput, LinkingContext};
@@ -27,7 +26,7 @@ pub fn rule() -> NativeRule {
         Attribute::strings("user_link_flags"),
         Attribute::label("win_def_file").single_file(),
     ]);
-    NativeRule { class, implementation: |ctx| with_scope(ctx, &[], cc_shared_library) }
+    NativeRule { class, implementation: |ctx| with_scope(ctx, &["force_no_whole_archive"], cc_shared_library) }
 }
 
 fn cc_shared_library(scope: &Scope) -> Result<Providers> {
@@ -63,7 +62,7 @@ fn cc_shared_library(scope: &Scope) -> Result<Providers> {
     let request = Link {
         solib_link: Some(solib_link.clone()),
         inputs,
-        flags: Options::new(scope).words("user_link_flags")?,
+        flags: user_link_flags(ctx)?,
         additional_inputs: ctx.files("additional_linker_inputs"),
         ..Link::new(LinkKind::Dynamic, output.clone(), &[])
     };
@@ -112,13 +111,21 @@ fn top_libraries(linking: &LinkingContext) -> FxHashSet<Label> {
     let mut pending: Vec<_> = linking.inputs.root().into_iter().collect();
     while let Some(node) = pending.pop() {
         let inputs = node.direct().iter().filter_map(Value::downcast::<LinkerInput>);
-        let with_code: Vec<_> = inputs.filter(|input| !input.libraries.is_empty()).map(|input| input.owner).collect();
+        let with_code: Vec<_> = inputs.filter(|input| input.has_code()).map(|input| input.owner).collect();
         if with_code.is_empty() {
             pending.extend(node.children().iter().filter(|child| seen.insert(child.fingerprint())));
         }
         top.extend(with_code);
     }
     top
+}
+
+/// Unlike in `linkopts`, each item is one word, and only `$(location)` and its kin are expanded: `$ORIGIN` stays.
+fn user_link_flags(ctx: &RuleContext) -> Result<Vec<Str>> {
+    let mut locations = ctx.locations();
+    locations.add_files(ctx.deps("additional_linker_inputs"));
+    let flags = ctx.strings("user_link_flags").map(|flag| ctx.expand_locations(flag, &locations).map(Str::from));
+    flags.collect::<Result<_>>().map_err(|error| ctx.at_attr("user_link_flags", error))
 }
 
 fn exports_filter(ctx: &RuleContext) -> Result<Vec<Label>> {

@@ -46,7 +46,7 @@ impl Sources {
                 sources.headers.push(file);
             } else if kind.is_object() {
                 // A plain `.o` may well be position-independent; if it is not, the linker says so.
-                sources.objects.objects.extend((kind == FileKind::Object).then(|| file.clone()));
+                sources.objects.objects.push(file.clone());
                 sources.objects.pic_objects.extend((!file.path().ends_with(".nopic.o")).then_some(file));
             } else if kind.belongs_in_srcs() {
                 sources.libraries.push(file);
@@ -60,7 +60,7 @@ impl Sources {
         use FileKind::*;
         let mut libraries = IndexMap::<&str, Library>::new();
         for kind in [Archive, AlwayslinkArchive, PicArchive, PicAlwayslinkArchive, SharedLibrary] {
-            for file in self.libraries.iter().filter(|file| FileKind::of(file.path()) == kind) {
+            for file in self.libraries_of(kind) {
                 let mut identifier = library_identifier(file.root_relative_path());
                 // `libx.so` and `libx.so.1` are both needed: one to link with, and one to be loaded.
                 if kind == SharedLibrary && libraries.get(identifier).is_some_and(|it| it.dynamic_library.is_some()) {
@@ -77,13 +77,19 @@ impl Sources {
         Ok(libraries.into_values().collect())
     }
 
-    /// For a program: every file is linked.
+    /// For a program: every file is linked, in Bazel's order of kinds.
     pub fn separate_libraries(&self, scope: &Scope) -> Result<Vec<Library>> {
         let library = |file| {
             let mut library = Library::default();
             add_form(scope, &mut library, file).map(|_| library)
         };
-        self.libraries.iter().map(library).collect()
+        use FileKind::*;
+        let kinds = [Archive, PicArchive, AlwayslinkArchive, PicAlwayslinkArchive, SharedLibrary];
+        kinds.into_iter().flat_map(|kind| self.libraries_of(kind)).map(library).collect()
+    }
+
+    fn libraries_of(&self, kind: FileKind) -> impl Iterator<Item = &Artifact> {
+        self.libraries.iter().filter(move |file| FileKind::of(file.path()) == kind)
     }
 }
 
