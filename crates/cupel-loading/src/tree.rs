@@ -37,7 +37,15 @@ impl Key for TreeKey {
     async fn compute(&self, ctx: &Context) -> Result<Tree> {
         let repo = self.0;
         let root = repositories(ctx).root(ctx, repo).await?;
-        let ignored = ignored_folders(ctx, root.join(".bazelignore"))?;
+        let mut ignored = ignored_folders(ctx, root.join(".bazelignore"))?;
+        // Vendored repositories are no packages of the main one.
+        if repo.is_main()
+            && let Some(vendored) = ctx.setting("vendor_dir").pop()
+        {
+            let root = root.to_string_lossy();
+            let folder = path::normalize(&path::join(&root, &vendored));
+            ignored.extend(path::strip_dir(&folder, &root).filter(|inside| !inside.is_empty()).map(str::to_owned));
+        }
         let (defaults, ignored_patterns) = repo_file::evaluate(ctx, repo, &root.join("REPO.bazel")).await?;
         let deleted = deleted_packages(ctx)?.into_iter().filter(|package| package.repo() == repo).collect();
         Ok(Tree { repo, root, ignored, ignored_patterns, deleted, defaults })

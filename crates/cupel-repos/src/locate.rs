@@ -27,6 +27,17 @@ pub struct Root(pub RepoName);
 
 memo_key!(SourceOf, Root);
 
+/// What Bazel declares at the end of every WORKSPACE file: a name, and the file and name of its rule.
+const IMPLIED: [(&str, &str, &str); 2] = [
+    ("local_config_cc", "@bazel_tools//tools/cpp:cc_configure.bzl", "cc_autoconf"),
+    ("host_platform", "@platforms//host:extension.bzl", "host_platform_repo"),
+];
+
+/// Whether a WORKSPACE file has this repository without declaring it.
+pub fn is_implied(name: &str) -> bool {
+    IMPLIED.iter().any(|entry| entry.0 == name)
+}
+
 const TOPIC: u8 = b'R';
 
 /// The repositories made by rules that a request needed, each with its folder unless it is vendored.
@@ -85,10 +96,8 @@ impl Key for SourceOf {
         let name = match kind(repo) {
             Kind::Module(name) => name,
             Kind::Generated(_) => return Ok(extension::call_of(ctx, repo).await?.into()),
-            // Bazel declares this one at the end of every WORKSPACE file.
-            Kind::Workspace if repo.as_str() == "local_config_cc" => {
-                let rule = Rule::Named(Label::known("@bazel_tools//tools/cpp:cc_configure.bzl"), "cc_autoconf".into());
-                return Ok(Call::new(rule, Default::default(), None).into());
+            Kind::Workspace if let Some((_, file, rule)) = IMPLIED.iter().find(|entry| entry.0 == repo.as_str()) => {
+                return Ok(Call::new(Rule::Named(Label::known(file), (*rule).into()), Default::default(), None).into());
             }
             Kind::Main | Kind::Workspace => return Err(undeclared(ctx, repo).await),
         };

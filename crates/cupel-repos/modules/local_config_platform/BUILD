@@ -4,5 +4,5 @@ exports_files(["constraints.bzl"])
 
 alias(
     name = "host",
-    actual = "@platforms//host",
+    actual = "@bazel_tools//tools:host_platform",
 )

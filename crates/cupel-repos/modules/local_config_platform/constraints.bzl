@@ -1,5 +1,3 @@
-"""The older name of `@platforms//host:constraints.bzl`."""
+"""The constraint values of this machine. Older versions of `platforms` have no `//host` to take them from."""
 
-load("@platforms//host:constraints.bzl", _HOST_CONSTRAINTS = "HOST_CONSTRAINTS")
-
-HOST_CONSTRAINTS = _HOST_CONSTRAINTS
+HOST_CONSTRAINTS = list(cupel_host_constraints)

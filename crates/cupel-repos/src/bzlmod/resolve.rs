@@ -19,7 +19,7 @@ use super::version::Version;
 use crate::definition::Source;
 use crate::fetch::http::redact;
 use crate::fetch::patch;
-use crate::{builtin, join_errors};
+use crate::{Repos, builtin, join_errors};
 
 /// The setting that changes with each command under `--lockfile_mode=refresh`.
 pub const REFRESH: &str = "registry refresh";
@@ -71,7 +71,7 @@ impl Key for Resolve {
         let root = ctx.get(RootModule).await?;
         let found = [(ModuleKey::default(), Found { module: (*root).clone(), published: None })].into();
         let mut resolver = Resolver { ctx, root: &root, lock: Lockfile::open(ctx)?, found };
-        let modules = resolver.resolve().await?;
+        let modules = resolver.resolve().await.map_err(|error| Repos::of(ctx).note_failure(error))?;
         Ok(Resolution { modules, registry_files: resolver.lock.close(ctx)? })
     }
 

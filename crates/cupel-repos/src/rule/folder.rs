@@ -16,6 +16,7 @@ use super::instance::{Instance, InstanceOf};
 use super::library;
 use super::session::Session;
 use crate::Repos;
+use crate::definition::built_in_package;
 use crate::fetch::confined::{failed, remove};
 use crate::fetch::http::redact_error;
 
@@ -96,13 +97,8 @@ impl Key for Fetched {
             drop(ctx.blocking(|| hold(&self.root)));
         }
         if !is_reusable() {
-            let outcome =
-                self.fetch(ctx, &instance, &is_reusable).map_err(redact_error).map_err(|error| match &error.location {
-                    Some(_) => error.note_at(format!("`{}` is declared here", self.repo), instance.location.clone()),
-                    None => error.at(instance.location.clone()),
-                });
-            variables =
-                outcome.map_err(|error| repos.note_failure(error.context(format!("cannot fetch `{}`", self.repo))))?;
+            let outcome = self.fetch(ctx, &instance, &is_reusable);
+            variables = outcome.map_err(|error| repos.note_failure(self.explain(&instance, error)))?;
         }
         ctx.file_digest(&marker)?;
         ctx.file_kind(&self.root)?;
@@ -115,6 +111,18 @@ impl Key for Fetched {
 }
 
 impl Fetched {
+    fn explain(&self, instance: &Instance, error: Error) -> Error {
+        let error = redact_error(error).context(format!("cannot fetch `{}`", self.repo));
+        // The lines of a built-in rule tell the user nothing.
+        if error.location.is_none() || instance.class.implementation.file.package() == built_in_package() {
+            return error.edit(|it| (it.location, it.stack) = (instance.location.clone(), Vec::new()));
+        }
+        match &instance.location {
+            Some(call) => error.note_at(format!("`{}` is declared here", self.repo), call.clone()),
+            None => error,
+        }
+    }
+
     fn fetch(&self, ctx: &Context, instance: &Instance, is_reusable: &dyn Fn() -> bool) -> Result<Variables> {
         let (repos, marker) = (Repos::of(ctx), self.root.with_file_name(MARKER));
         if !repos.may_fetch && !instance.class.local {

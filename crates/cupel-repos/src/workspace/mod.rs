@@ -21,7 +21,7 @@ use crate::bzlmod::module::{Kind, Registration, kind};
 use crate::definition::Call;
 use crate::mapping::Mapping;
 use crate::rule::library;
-use crate::{builtin, is_set};
+use crate::{builtin, is_set, locate};
 
 /// The WORKSPACE file, if one is in use.
 #[derive(Debug, Serialize, Deserialize)]
@@ -171,7 +171,7 @@ impl Key for Lookup {
                 return Ok(Some(declaration.clone()));
             }
             match ctx.get(reach::Undeclared(index)).await?.get(name) {
-                Some(_) if builtin::exists(name) => return Ok(None),
+                Some(_) if builtin::exists(name) || locate::is_implied(name) => return Ok(None),
                 Some(location) => return Err(not_declared_yet(name, location.clone())),
                 None => {}
             }

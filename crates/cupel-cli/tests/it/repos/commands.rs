@@ -36,6 +36,8 @@ fn a_vendored_checkout_builds_with_no_cache_and_no_network() {
     ws.append(".bazelrc", "\ncommon --vendor_dir=third_party");
     ws.ok("vendor //:out");
     assert!(ws.exists("third_party/left+/v.txt") && !ws.exists("third_party/right+"));
+    ws.write("third_party/stray/BUILD", "broken(");
+    ws.ok("build //...");
     ws.sh(r#"chmod -R u+w "$XDG_CACHE_HOME"; rm -r "$XDG_CACHE_HOME"/*"#);
     let requests = server.requests().len();
     gives(&ws, build(&ws), "left@1", 0);

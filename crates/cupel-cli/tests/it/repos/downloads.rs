@@ -68,6 +68,11 @@ fn offline_lists_all_that_is_missing_and_uses_a_distdir() {
     joining(&ws, &["@r//:v.txt", "@s//:v.txt"]);
     ws.fails(1, "build //:out --offline").says("p.tar.gz").says("q.tar.gz").says("--distdir");
     ws.fails(1, "build //:out --nofetch").says("fetch --repo=@@+_repo_rules+r").says("fetch --repo=@@+_repo_rules+s");
+    ws.append("MODULE.bazel", "bazel_dep(name = 'm', version = '1')");
+    joining(&ws, &["@r//:v.txt", "@m//:v.txt"]);
+    let offline = build(&ws).arg("--offline").arg(format!("--registry={}", server.url));
+    offline.fails(1).says("p.tar.gz").says("modules/m/1/MODULE.bazel").says("MODULE.bazel:1:");
+    joining(&ws, &["@r//:v.txt", "@s//:v.txt"]);
     ws.write("../outside/p.tar.gz", packed());
     ws.write("../outside/q.tar.gz", packed());
     gives(&ws, build(&ws).arg("--offline").arg("--distdir=../outside"), "packed packed", 2);

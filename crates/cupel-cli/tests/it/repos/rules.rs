@@ -156,6 +156,17 @@ fn a_failed_or_killed_run_leaves_nothing_that_counts() {
 }
 
 #[test]
+fn commands_with_different_sdks_run_side_by_side() {
+    let ws = rule(r#"ctx.execute(["sh", "-c", "echo $SDK >> log; sleep 0.3; cat log"]).stdout"#);
+    ws.write("BUILD", r#"sh_binary(name = "show", srcs = ["show.sh"], data = ["@r//:v.txt"])"#);
+    ws.write("show.sh", "#!/bin/sh\ncat ../+_repo_rules+r/v.txt");
+    let start = |mode: &str, sdk: &str| ws.cupel(&format!("run //:show -c {mode} --repo_env=SDK={sdk}")).spawn();
+    for (child, wanted) in [(start("dbg", "a"), "a\n"), (start("opt", "b"), "b\n")] {
+        assert_eq!(String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap(), wanted);
+    }
+}
+
+#[test]
 fn a_misspelt_attribute_is_shown_at_its_call() {
     let ws = rule("1");
     ws.edit("MODULE.bazel", r#"name = "r""#, r#"name = "r", m = 7"#);

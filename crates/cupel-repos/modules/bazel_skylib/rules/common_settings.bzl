@@ -15,15 +15,17 @@ def _setting(ctx):
         providers.append(platform_common.TemplateVariableInfo({variable: str(value)}))
     return providers
 
-_INT = {"make_variable": attr.string()}
+# `scope` steers later versions of Bazel. In the one that Cupel stands for, every setting reaches the tools.
+_PLAIN = {"scope": attr.string()}
+_INT = dict(_PLAIN, make_variable = attr.string())
 _STRING = dict(_INT, values = attr.string_list())
 
-bool_flag = rule(_setting, build_setting = config.bool(flag = True))
-bool_setting = rule(_setting, build_setting = config.bool())
+bool_flag = rule(_setting, attrs = _PLAIN, build_setting = config.bool(flag = True))
+bool_setting = rule(_setting, attrs = _PLAIN, build_setting = config.bool())
 int_flag = rule(_setting, attrs = _INT, build_setting = config.int(flag = True))
 int_setting = rule(_setting, attrs = _INT, build_setting = config.int())
-repeatable_string_flag = rule(_setting, build_setting = config.string_list(flag = True, repeatable = True))
+repeatable_string_flag = rule(_setting, attrs = _PLAIN, build_setting = config.string_list(flag = True, repeatable = True))
 string_flag = rule(_setting, attrs = _STRING, build_setting = config.string(flag = True))
-string_list_flag = rule(_setting, build_setting = config.string_list(flag = True))
-string_list_setting = rule(_setting, build_setting = config.string_list())
+string_list_flag = rule(_setting, attrs = _PLAIN, build_setting = config.string_list(flag = True))
+string_list_setting = rule(_setting, attrs = _PLAIN, build_setting = config.string_list())
 string_setting = rule(_setting, attrs = _STRING, build_setting = config.string())

@@ -1,4 +1,4 @@
-load("@platforms//host:constraints.bzl", "HOST_CONSTRAINTS")
+load("@local_config_platform//:constraints.bzl", "HOST_CONSTRAINTS")
 
 package(default_visibility = ["//visibility:public"])
 
