@@ -149,7 +149,9 @@ impl Reporter for Terminal {
 
 impl State {
     fn diagnose(&mut self, level: Level<'static>, error: Error) {
-        if self.shown.insert(error.clone()) {
+        // A cause that has no line of its own comes again with the line of each dependent.
+        let cause = error.clone().edit(|it| (it.location, it.annotation) = (None, None));
+        if !self.shown.contains(&cause) && self.shown.insert(error.clone()) {
             let width = if self.is_live { size().0 } else { annotate_snippets::renderer::DEFAULT_TERM_WIDTH };
             self.print(&diagnostics::render(level, &error, self.workspace.as_deref(), width));
         }

@@ -6,6 +6,7 @@ pub mod commands;
 mod definition;
 mod edition;
 mod fetch;
+mod loads;
 mod locate;
 mod mapping;
 mod pinned_python;

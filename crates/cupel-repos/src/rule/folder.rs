@@ -41,7 +41,10 @@ pub type Variables = Vec<(Str, Fingerprint)>;
 impl Fetched {
     pub async fn of(ctx: &Context, repo: RepoName, instance: &Instance) -> Result<Fetched> {
         let (parent, key) = match instance.is_shareable() {
-            true => (PathBuf::from(ctx.setting(SHARED).concat()), instance.content_key(ctx).await?),
+            true => {
+                let content = (&instance.class.implementation, instance.content_key(ctx).await?);
+                (PathBuf::from(ctx.setting(SHARED).concat()), Fingerprint::of(&content))
+            }
             false => {
                 let rule = (instance.class.implementation.file, &instance.class.name);
                 (

@@ -8,6 +8,7 @@ use starlark::values::ValueLike;
 
 use super::class::{RuleClass, RuleValue};
 use crate::definition::{Attributes, Rule, Scope, Source, built_in_package};
+use crate::loads;
 use crate::locate::{SourceOf, file_of};
 use crate::mapping::{Mapping, extension_mapping};
 
@@ -108,6 +109,8 @@ impl Instance {
         for label in self.attributes.labels() {
             digests.push(ctx.file_digest(&file_of(ctx, label).await?)?);
         }
-        Ok(Fingerprint::of(&(&self.class.implementation, &self.attributes, digests)))
+        let RuleClass { implementation, name, .. } = &self.class;
+        let sources = loads::sources(ctx, implementation.file).await?;
+        Ok(Fingerprint::of(&(implementation.file, name, sources, &self.attributes, digests)))
     }
 }

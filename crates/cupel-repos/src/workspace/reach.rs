@@ -6,41 +6,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cupel_base::memo::{Context, Key};
 use cupel_base::{Label, Location, PackageId, RepoName, Result, memo_key};
-use cupel_starlark::{FileKind, parse};
 use serde::{Deserialize, Serialize};
 
 use super::{UpTo, WorkspaceFile, program};
 use crate::bzlmod::module::{Kind, kind};
-use crate::locate::file_of;
+use crate::loads::LoadsOf;
 use crate::mapping::Mapping;
 
 /// For the `load` with this index: each such repository, and a `load` that names it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Undeclared(pub usize);
 
-#[derive(Debug, Serialize, Deserialize)]
-struct LoadsOf(Label);
-
-memo_key!(Undeclared, LoadsOf);
-
-impl Key for LoadsOf {
-    type Output = Vec<(Label, Location)>;
-
-    /// A file that is missing or malformed has none here. Loading it says why.
-    async fn compute(&self, ctx: &Context) -> Result<Self::Output> {
-        let (path, mapping) = (file_of(ctx, self.0).await?, ctx.get(Mapping(self.0.repo())).await?);
-        let text = ctx.read_file(&path)?.unwrap_or_default();
-        let loads = parse(&path.to_string_lossy(), &text, FileKind::Bzl).map(|program| program.loads());
-        let loads = loads.unwrap_or_default().into_iter();
-        Ok(loads
-            .filter_map(|load| Some((Label::parse(&load.module, self.0.package(), &mapping).ok()?, load.location)))
-            .collect())
-    }
-
-    fn describe(&self) -> Option<String> {
-        None
-    }
-}
+memo_key!(Undeclared);
 
 impl Key for Undeclared {
     type Output = BTreeMap<String, Location>;

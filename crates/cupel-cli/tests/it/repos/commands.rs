@@ -38,9 +38,8 @@ fn a_vendored_checkout_builds_with_no_cache_and_no_network() {
     assert!(ws.exists("third_party/left+/v.txt") && !ws.exists("third_party/right+"));
     ws.write("third_party/stray/BUILD", "broken(");
     ws.ok("build //...");
-    ws.sh(r#"chmod -R u+w "$XDG_CACHE_HOME"; rm -r "$XDG_CACHE_HOME"/*"#);
     let requests = server.requests().len();
-    gives(&ws, build(&ws), "left@1", 0);
+    gives(&ws, build(&ws).env("XDG_CACHE_HOME", ws.outside().join("other-cache")), "left@1", 0);
     assert_eq!(server.requests().len(), requests);
 
     ws.append("MODULE.bazel", "single_version_override(module_name = 'left', patch_cmds = ['echo more >> v.txt'])");
