@@ -1,7 +1,7 @@
 //! Whether a rule may depend on a target, and whether an attribute takes what it was given.
 
 use cupel_base::memo::Context;
-use cupel_base::{Error, Event, Label, Result, error};
+use cupel_base::{Error, Event, Label, Result, closest, error};
 use cupel_loading::{AllowFiles, Attribute, Rule, is_visible, load_target, locate};
 use cupel_value::{ProviderId, Value};
 
@@ -103,8 +103,31 @@ pub(crate) fn value(attribute: &Attribute, value: &Value) -> Result<()> {
     Ok(())
 }
 
+/// Loading takes a name that its package does not declare for a source file, so a misspelt rule arrives as one.
+pub(crate) async fn kind_or_misspelling(
+    ctx: &Context,
+    rule: &Rule,
+    attribute: &Attribute,
+    dep: &Dependency,
+) -> Result<()> {
+    let (checked, label) = (kind(attribute, dep), dep.label);
+    // The C++ rules let files into `deps` for the sake of linker scripts, which have an extension.
+    let wants_rule = rule.class.file.is_none() && attribute.name.ends_with("deps") && !label.name().contains('.');
+    let is_source = matches!(dep.kind(), TargetKind::Source) && dep.target.label == label;
+    if !is_source || (checked.is_ok() && !wants_rule) {
+        return checked;
+    }
+    let (package, _) = load_target(ctx, label).await?;
+    let others = package.rules().filter(|other| other.label != rule.label).map(|other| other.label.name());
+    let Some(meant) = closest(label.name(), others) else { return checked };
+    let cause = checked.err().unwrap_or_else(|| error!("`{label}` in `{}` is not a rule", attribute.name));
+    Err(cause
+        .note(format!("no rule in `{}` is named `{}`, so it counts as a file", label.package(), label.name()))
+        .help(format!("did you mean `{meant}`?")))
+}
+
 /// Whether the attribute takes this kind of target.
-pub(crate) fn kind(attribute: &Attribute, dep: &Dependency) -> Result<()> {
+fn kind(attribute: &Attribute, dep: &Dependency) -> Result<()> {
     let (name, label) = (&attribute.name, dep.label);
     let wanted_files = || match &attribute.allow_files {
         AllowFiles::Suffixes(suffixes) => format!("files that end in {}", suffixes.join(", ")),

@@ -48,6 +48,8 @@ impl Configuration {
         {
             folder = format!("{folder}-{suffix}");
         }
+        // A `/` in a flag's value would lead outputs out of their folder.
+        folder = folder.replace('/', "_");
         let in_name = |name: &Label| is_flag(*name) && matches!(name.name(), "cpu" | "compilation_mode");
         let changes: Vec<_> = self.changes.iter().filter(|(name, _)| !in_name(name)).map(|(n, v)| (n, v.1)).collect();
         if !changes.is_empty() || self.under_analysis_test {

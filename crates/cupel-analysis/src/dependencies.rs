@@ -140,7 +140,7 @@ impl Owner<'_> {
                     checks::audience(ctx, rule, attribute, dep)?;
                 }
                 if dep.configured.failure().is_none() {
-                    checks::kind(attribute, dep).map_err(|cause| {
+                    checks::kind_or_misspelling(ctx, rule, attribute, dep).await.map_err(|cause| {
                         let place = locate::label(ctx, rule, &attribute.name, dep.label);
                         cause.context(format!("in {} `{}`", rule.kind(), rule.label)).at(place)
                     })?;

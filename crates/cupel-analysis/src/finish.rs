@@ -141,6 +141,9 @@ fn string_dict(info: &Value, field: &str) -> Result<IndexMap<Str, Str>> {
 
 fn test(ctx: &RuleContext, run: RunSpec, providers: &Providers) -> Result<TestSpec> {
     let shards = ctx.int("shard_count");
+    if shards < -1 {
+        return Err(ctx.attr_error("shard_count", "the number of shards must not be negative"));
+    }
     if shards > MAX_SHARDS {
         return Err(ctx.attr_error("shard_count", format!("a test has at most {MAX_SHARDS} shards")));
     }

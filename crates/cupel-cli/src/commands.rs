@@ -51,7 +51,8 @@ fn exit_of(session: &Session, terminal: &Terminal, report: &BuildReport) -> Exit
         Exit::Success
     } else if report.tests.is_empty() && report.skipped_tests.is_empty() {
         let error = Error::new("the patterns name no test")
-            .help("wildcards leave out tests tagged `manual`, and `--test_*_filters` others");
+            .help("wildcards leave out tests tagged `manual`, and `--test_*_filters` others")
+            .help("an `alias` of a test only builds it; a `test_suite` runs it");
         terminal.report(Event::Error(error));
         Exit::NoTests
     } else if report.tests.iter().all(|test| test.status.is_pass()) {

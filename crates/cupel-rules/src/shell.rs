@@ -21,7 +21,10 @@ pub fn rules() -> [NativeRule; 3] {
     let program = |name| class(name).attr(Attribute::bool("use_bash_launcher"));
     [
         NativeRule { class: class("sh_library"), implementation: library },
-        NativeRule { class: program("sh_binary").executable(), implementation: binary },
+        NativeRule {
+            class: program("sh_binary").attr(Attribute::strings("env_inherit")).executable(),
+            implementation: binary,
+        },
         NativeRule { class: program("sh_test").test(), implementation: binary },
     ]
 }

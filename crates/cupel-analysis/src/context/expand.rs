@@ -89,9 +89,7 @@ impl RuleContext {
                 (Some(value), _) => value.map(Meaning::Final),
                 (None, Some(value)) => Ok(Meaning::Template(value.to_string())),
                 (None, None) => {
-                    Err(error!("`$({name})` is not defined").suggest(name, variables.keys()).help(format!(
-                        "write `$$` for a `$` that is meant for the shell, or give a value with `--define={name}=...`"
-                    )))
+                    Err(error!("`$({name})` is not defined").suggest(name, variables.keys()).help(remedy(name)))
                 }
             },
         };
@@ -145,6 +143,7 @@ impl RuleContext {
             return Err(error!(
                 "`$({function} {text})` names `{label}`, which is not a declared prerequisite of this rule"
             )
+            .suggest(label.name(), locations.targets.iter().map(|(own, ..)| own.name()).filter(|n| *n != label.name()))
             .help("add it to an attribute such as `srcs`, `tools` or `data`"));
         }
         let (form, several) = function.strip_suffix('s').map_or((function, false), |form| (form, true));
@@ -167,6 +166,20 @@ impl RuleContext {
                 .help(format!("write `$({function}s {text})` for all of them")));
         }
         Ok(paths.iter().map(|path| quote(path)).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// What to do about a variable that is not defined.
+fn remedy(name: &str) -> String {
+    match name.split_once(' ').map_or(name, |(function, _)| function) {
+        _ if is_location_function(name) => format!("name a target, as in `$({name} :file)`"),
+        function if is_location_function(function) => format!("this attribute does not expand `$({function})`"),
+        "CC" | "AR" | "LD" | "NM" | "OBJCOPY" | "STRIP" | "C_COMPILER" => {
+            "add `@bazel_tools//tools/cpp:current_cc_toolchain` to the rule's `toolchains`".into()
+        }
+        "CC_FLAGS" => "add `@bazel_tools//tools/cpp:cc_flags` to the rule's `toolchains`".into(),
+        function if function != name => format!("write `$$({name})` for a command that the shell is to run"),
+        _ => format!("write `$$` for a `$` that is meant for the shell, or give a value with `--define={name}=...`"),
     }
 }
 

@@ -188,3 +188,31 @@ fn compile_one_dependency_finds_the_rule_of_a_file() {
     assert!(ws.exists("bazel-bin/lib/libgood.a"));
     ws.fails(1, "build --compile_one_dependency //lib:good").says("takes files");
 }
+
+#[test]
+fn a_misspelt_dependency_in_the_same_package_gets_a_suggestion() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        cc_library(name = "util")
+        cc_library(name = "compiled", deps = [":utl"])
+        sh_library(name = "scripted", deps = [":utl"])
+        filegroup(name = "files", srcs = ["absent.txt"])
+        "#,
+    );
+    ws.fails(1, "build //:compiled").says("BUILD:2").says("did you mean `util`?");
+    ws.fails(1, "build //:scripted").says("BUILD:3").says("did you mean `util`?");
+    ws.fails(1, "build //:files").says("missing input file `//:absent.txt`").says("BUILD:4");
+}
+
+#[test]
+fn no_flag_leads_outputs_out_of_their_folder() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "where", outs = ["where.txt"], cmd = "echo $(BINDIR) > $@")
+        "#,
+    );
+    ws.ok("build //:where --cpu=a/b --platform_suffix=/../c");
+    assert_eq!(ws.read("bazel-bin/where.txt").trim(), "bazel-out/a_b-fastbuild-_.._c/bin");
+}

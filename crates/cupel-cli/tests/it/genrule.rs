@@ -113,3 +113,20 @@ fn a_filegroup_picks_an_output_group_and_carries_data() {
     );
     ws.ok("run //:show").prints("noted\nextra");
 }
+
+#[test]
+fn an_undefined_variable_comes_with_its_own_remedy() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "compiler", outs = ["a"], cmd = "$(CC) -o $@")
+        genrule(name = "bare", outs = ["b"], cmd = "cp $(location) $@")
+        genrule(name = "shell", outs = ["c"], cmd = "echo $(uname -m) > $@")
+        genrule(name = "misspelt", srcs = ["input.txt"], outs = ["d"], cmd = "cp $(location inptu.txt) $@")
+        "#,
+    );
+    ws.fails(1, "build //:compiler").says("current_cc_toolchain").lacks("--define");
+    ws.fails(1, "build //:bare").says("`$(location :file)`");
+    ws.fails(1, "build //:shell").says("`$$(uname -m)`");
+    ws.fails(1, "build //:misspelt").says("did you mean `input.txt`?");
+}

@@ -152,3 +152,44 @@ fn requirements_and_interpreters_are_the_hosts() {
     );
     ws.ok("run //:main").prints("installed");
 }
+
+#[test]
+fn a_script_that_cannot_start_blames_its_first_line() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        sh_binary(name = "script", srcs = ["script.sh"])
+        -- script.sh --
+        #!/no/such/shell -e
+        "#,
+    );
+    ws.fails(6, "run //:script").says("names `/no/such/shell`");
+    ws.edit("script.sh", "/no/such/shell -e", "/bin/sh\r");
+    ws.fails(6, "run //:script").says("Unix line endings");
+}
+
+#[test]
+fn rare_attributes_are_taken_and_checked() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        sh_binary(name = "show", srcs = ["show.sh"], env = {"WHO": "rule"}, env_inherit = ["WHO"])
+        sh_test(name = "sharded", srcs = ["show.sh"], shard_count = -3)
+        py_library(
+            name = "lib",
+            precompile_invalidation_mode = "checked_hash",
+            precompile_optimize_level = 2,
+            precompile_source_retention = "keep_source",
+        )
+        -- show.sh --
+        #!/bin/sh
+        echo $WHO
+        "#,
+    );
+    ws.ok("run //:show").prints("rule");
+    ws.cupel("run //:show").env("WHO", "caller").ok().prints("caller");
+    ws.fails(1, "build //:sharded").says("must not be negative");
+    ws.ok("build //:lib");
+    ws.edit("BUILD", "keep_source", "omit_source");
+    ws.fails(1, "build //:lib").says("precompile_source_retention");
+}

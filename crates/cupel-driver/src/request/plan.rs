@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use cupel_analysis::{RepositoryRoot, TOPIC_REPOSITORY};
 use cupel_base::memo::{Context, Engine, Key, Publications};
 use cupel_base::{Fingerprint, Label, Location, RepoName, Result, Shared, Str, memo_key};
-use cupel_loading::PackageKey;
+use cupel_loading::{PackageKey, Rule};
 use cupel_plan::{Action, Artifact, Callback, Plan};
 use serde::{Deserialize, Serialize};
 
@@ -32,12 +32,22 @@ impl Plan for Published {
 
     fn location(&self, target: Label) -> Option<Location> {
         let package = self.engine.get(PackageKey(target.package())).ok()?;
-        package.location(package.get(target.name())?)
+        // A source file has no declaration, so the first rule that names it stands in.
+        let user = || package.rules().filter(|rule| names(rule, target)).min_by_key(|rule| rule.location().line);
+        package.location(package.get(target.name())?).or_else(|| user().map(|rule| rule.location()))
     }
 
     fn map_each(&self, callback: &Callback, files: &[Artifact]) -> Result<Vec<Str>> {
         Ok(self.engine.get(MapEach(callback.clone(), files.to_vec()))?.to_vec())
     }
+}
+
+fn names(rule: &Rule, target: Label) -> bool {
+    let mut found = false;
+    for (_, value) in rule.own_attrs() {
+        value.visit_labels(&mut |label| found |= label == target);
+    }
+    found
 }
 
 #[derive(Serialize, Deserialize)]

@@ -34,6 +34,14 @@ fn library_class(name: &str) -> RuleClass {
         Attribute::labels("pyi_srcs").allow_files(),
         Attribute::labels("pyi_deps"),
         Attribute::string("precompile").default("inherit").values(&["disabled", "enabled", "inherit"]),
+        Attribute::string("precompile_invalidation_mode").default("auto").values(&[
+            "auto",
+            "checked_hash",
+            "unchecked_hash",
+        ]),
+        Attribute::int("precompile_optimize_level"),
+        // Without byte code, `omit_source` would leave nothing to run.
+        Attribute::string("precompile_source_retention").default("inherit").values(&["inherit", "keep_source"]),
     ])
 }
 
@@ -43,6 +51,7 @@ fn program_class(name: &str) -> RuleClass {
         Attribute::string("main_module"),
         Attribute::strings("interpreter_args"),
         Attribute::new("legacy_create_init", AttrType::Tristate),
+        Attribute::string("pyc_collection").default("inherit").values(&["disabled", "include_pyc", "inherit"]),
         Attribute::string("python_version").default("PY3"),
         Attribute::new("stamp", AttrType::Tristate),
     ])
