@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use cupel_base::memo::{Context, Counter, Key};
-use cupel_base::{Result, Shared, Str, bail, error, memo_key};
-use cupel_loading::{AspectRef, Attribute, ExecGroup, Propagation, load_target};
+use cupel_base::{Result, Shared, Str, bail, memo_key};
+use cupel_loading::{AspectRef, Attribute, ExecGroup, load_target};
 use cupel_plan::Action;
 use cupel_value::{ProviderId, Providers, TargetInfo, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::context::{AspectParts, Parts, Schema};
+use crate::context::{AspectParts, ExecGroups, Parts, Schema};
 use crate::dependencies::Owner;
 use crate::repository::RepositoryKey;
 use crate::select::{self, Conditions};
-use crate::{Attrs, ConfiguredTarget, RuleContext, TargetKey, TargetKind, checks, finish, rule, starlark, toolchain};
+use crate::{
+    Attrs, ConfiguredTarget, RuleContext, TargetKey, TargetKind, Toolchains, checks, finish, rule, starlark, toolchain,
+};
 
 /// An aspect with values for its parameters.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -147,9 +149,6 @@ impl Key for AspectKey {
         if !class.required_providers.is_empty() && !satisfies(&rule.class.provides, &class.required_providers) {
             return Ok(Providers::default());
         }
-        if !matches!(&class.toolchains_aspects, Propagation::Only(types) if types.is_empty()) {
-            return Err(error!("`toolchains_aspects` is not supported").at(class.location.clone()));
-        }
         ctx.count(Counter::TargetsAnalyzed);
         let target = self.base(ctx, earlier).await?;
         let mappings = ctx.get(RepositoryKey(rule.label.repo())).await?;
@@ -161,6 +160,7 @@ impl Key for AspectKey {
             with_seen(&self.aspects, |at| self.aspects[at].class.attr_aspects.follows(attribute.name.as_str()))
         };
         let rule_attrs = owner.resolve(Schema::Rule(rule.class.clone()), values, &rule_groups, &inherited).await?;
+        let rule_groups = self.on_toolchains(ctx, &rule_groups).await?;
 
         let own = |a: &Attribute| aspect.parameter(&a.name).cloned().map_or_else(|| select::default(a, config), Ok);
         let values = class.attributes.values().map(own).collect::<Result<_>>()?;
@@ -170,6 +170,10 @@ impl Key for AspectKey {
         };
         let exec_groups = toolchain::of_groups(ctx, rule, group, &class.exec_groups, &self.target).await?;
         let attrs = owner.resolve(Schema::Aspect(class.clone()), values, &exec_groups, &|_| Vec::new()).await?;
+        let tolerant = config.options.get_bool("allow_analysis_failures");
+        if tolerant && let Some(failure) = rule::inherited_failure(rule_attrs.all_deps().chain(attrs.all_deps())) {
+            return Ok(Providers::default().with(failure));
+        }
         owner.check(&attrs).await?;
 
         let classes = self.aspects.iter().map(|aspect| aspect.class.clone()).collect();
@@ -180,7 +184,7 @@ impl Key for AspectKey {
             repo_mapping: mappings[0].clone(),
             attrs,
             exec_groups,
-            aspect: Some(AspectParts { classes, target, rule_attrs }),
+            aspect: Some(AspectParts { classes, target, rule_attrs, rule_groups }),
         });
         let result = starlark::run_aspect(&context, &class.implementation).and_then(|mut providers| {
             finish::publish(&context, &providers, &class.provides, false)?;
@@ -189,9 +193,7 @@ impl Key for AspectKey {
         });
         match result.map_err(|cause| rule::blame(rule, &format!("the aspect `{}` on `{}`", **class, rule.label), cause))
         {
-            Err(cause) if config.options.get_bool("allow_analysis_failures") => {
-                Ok(Providers::default().with(rule::failure(rule.label, &cause)))
-            }
+            Err(cause) if tolerant => Ok(Providers::default().with(rule::failure(rule.label, &cause))),
             result => result,
         }
     }
@@ -202,6 +204,30 @@ impl Key for AspectKey {
 }
 
 impl AspectKey {
+    /// Of the rule's toolchains, those that the aspects go on to, each with their providers.
+    async fn on_toolchains(&self, ctx: &Context, groups: &ExecGroups) -> Result<ExecGroups> {
+        let mut visited = Vec::new();
+        for (name, group) in groups {
+            let mut resolved = Vec::new();
+            for (asked, actual, toolchain) in &group.resolved {
+                let aspects = with_seen(&self.aspects, |at| {
+                    let types = &self.aspects[at].class.toolchains_aspects;
+                    types.follows(asked) || types.follows(actual)
+                });
+                if aspects.is_empty() {
+                    continue;
+                }
+                let mut toolchain = toolchain.clone();
+                if let Some(toolchain) = &mut toolchain {
+                    toolchain.target = with_aspects(ctx, &toolchain.configured, &aspects).await?;
+                }
+                resolved.push((*asked, *actual, toolchain));
+            }
+            visited.push((name.clone(), Arc::new(Toolchains { resolved, ..Toolchains::clone(group) })));
+        }
+        Ok(visited)
+    }
+
     /// The `target` argument: with the earlier aspects' providers, and its actions.
     async fn base(&self, ctx: &Context, earlier: &[AspectInstance]) -> Result<Shared<TargetInfo>> {
         let target = ctx.get(self.target.clone()).await?;

@@ -6,6 +6,7 @@ mod config;
 mod context;
 mod dependencies;
 mod finish;
+mod platform_flags;
 mod repository;
 mod rule;
 mod rules;

@@ -112,7 +112,7 @@ pub(crate) fn failure(label: Label, cause: &Error) -> Value {
     Struct::builtin("AnalysisFailureInfo", [("causes", Depset::of([Value::from(own)]).into())])
 }
 
-fn inherited_failure<'a>(deps: impl Iterator<Item = &'a Dependency>) -> Option<Value> {
+pub(crate) fn inherited_failure<'a>(deps: impl Iterator<Item = &'a Dependency>) -> Option<Value> {
     let causes = deps.filter_map(|dep| dep.providers.builtin("AnalysisFailureInfo")?.field("causes")?.to().ok());
     let causes: Depset<Value> = Depset::union(causes);
     (!causes.is_empty()).then(|| Struct::builtin("AnalysisFailureInfo", [("causes", causes.into())]))

@@ -9,7 +9,7 @@ use cupel_options::{BuildOptions, Options, parse_bool};
 use cupel_value::Value;
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Configuration, rules};
+use crate::{Config, Configuration, platform_flags, rules};
 
 /// The build setting that a label names, past aliases; `None` if it names something else.
 #[derive(Serialize, Deserialize)]
@@ -155,7 +155,8 @@ impl Key for TopLevelConfig {
         }
         let mut settings = BTreeMap::new();
         values.into_values().for_each(|(setting, value)| setting.store(&mut settings, value));
-        Ok(Configuration::top_level(options, settings))
+        let settled = platform_flags::settle(ctx, Configuration::top_level(options, settings)).await?;
+        Ok(Configuration::top_level(settled.options.clone(), settled.settings.clone()))
     }
 
     fn describe(&self) -> Option<String> {

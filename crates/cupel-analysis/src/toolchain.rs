@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::context::ExecGroups;
 use crate::rules::{self, ConstraintValueInfo, DeclaredToolchainInfo, PlatformInfo, ToolchainTypeInfo};
-use crate::{Config, Dependency, TargetKey, Toolchains};
+use crate::{Config, Dependency, TargetKey, Toolchains, platform_flags, select};
 
 /// The `T` of the target `label`, which must be a `kind`.
 async fn provider_of<T: Native + Clone>(ctx: &Context, label: Label, config: &Config, kind: &str) -> Result<T> {
@@ -31,7 +31,12 @@ pub(crate) async fn of_rule(ctx: &Context, rule: &Rule, key: &TargetKey) -> Resu
     visit_labels(&rule.value("exec_compatible_with").unwrap_or_default(), &mut |l| {
         default.exec_compatible_with.push(l)
     });
-    of_groups(ctx, rule, default, &class.exec_groups, key).await
+    let mut groups = of_groups(ctx, rule, default, &class.exec_groups, key).await?;
+    // A test has the group `test` without declaring it. It is then the default one.
+    if class.test && groups.iter().all(|(name, _)| name != "test") {
+        groups.push(("test".into(), groups[0].1.clone()));
+    }
+    Ok(groups)
 }
 
 pub(crate) async fn of_groups(
@@ -121,9 +126,13 @@ impl Key for Resolution {
             resolved.push((asked.label, actual, toolchain));
         }
         let is_host = all_platforms.last().is_some_and(|host| host.label == best.platform);
+        let mut exec_config = config.for_exec(if is_host { config.host_platform()? } else { best.platform })?;
+        if let Some(platform) = all_platforms.iter().find(|platform| platform.label == best.platform) {
+            exec_config = platform_flags::apply(ctx, platform, exec_config).await?;
+        }
         Ok(Toolchains {
             exec_platform: best.platform,
-            exec_config: config.for_exec(if is_host { config.host_platform()? } else { best.platform })?,
+            exec_config,
             resolved,
             target_platform: Value::native(target_platform),
         })
@@ -300,6 +309,17 @@ impl Key for Candidates {
     }
 }
 
+async fn has_required_settings(ctx: &Context, platform: &PlatformInfo, config: &Config) -> Result<bool> {
+    for label in &platform.required_settings {
+        let setting = ctx.get(TargetKey::new(*label, config.clone())).await?;
+        let invalid = || error!("`{label}` in the `required_settings` of `{}` is no `config_setting`", platform.label);
+        if !select::condition(ctx, &setting, config).await?.ok_or_else(invalid)?.matches {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 impl Key for ExecPlatforms {
     /// The host comes last.
     type Output = Vec<PlatformInfo>;
@@ -310,8 +330,14 @@ impl Key for ExecPlatforms {
         let mut platforms: Vec<PlatformInfo> = from_flag(ctx, extra, kinds, config).await?;
         let patterns = repositories(ctx).execution_platforms(ctx).await?;
         platforms.extend(registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), kinds, config).await?);
-        platforms.push(platform(ctx, config.host_platform()?, config).await?);
-        Ok(platforms)
+        let mut usable = Vec::new();
+        for platform in platforms {
+            if has_required_settings(ctx, &platform, config).await? {
+                usable.push(platform);
+            }
+        }
+        usable.push(platform(ctx, config.host_platform()?, config).await?);
+        Ok(usable)
     }
 
     fn describe(&self) -> Option<String> {

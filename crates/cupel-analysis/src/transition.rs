@@ -9,7 +9,7 @@ use cupel_value::{Struct, Value};
 use crate::config::is_flag;
 use crate::select::Conditions;
 use crate::setting::Setting;
-use crate::{Config, Configuration};
+use crate::{Config, Configuration, platform_flags};
 
 /// Configurations, each with its key if there is a split.
 pub(crate) type Split = Vec<(Option<Str>, Config)>;
@@ -39,7 +39,8 @@ pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Confi
         Transition::AnalysisTest { settings, file } => {
             let mut changed = Configuration::clone(config);
             changed.under_analysis_test = true;
-            Ok(vec![(None, change(ctx, changed, settings.clone(), *file).await?)])
+            let changed = change(ctx, changed, settings.clone(), *file).await?;
+            Ok(vec![(None, platform_flags::settle(ctx, changed).await?)])
         }
         Transition::Starlark { implementation, inputs, outputs, file, location } => {
             let split = async {
@@ -52,7 +53,8 @@ pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Confi
                 let mut split = Vec::new();
                 for (key, returned) in branches(&result)? {
                     let changes = declared(&returned, outputs)?;
-                    split.push((key, change(ctx, Configuration::clone(config), changes, *file).await?));
+                    let changed = change(ctx, Configuration::clone(config), changes, *file).await?;
+                    split.push((key, platform_flags::settle(ctx, changed).await?));
                 }
                 Ok(split)
             };
@@ -109,7 +111,12 @@ async fn read(ctx: &Context, config: &Config, name: Label) -> Result<Value> {
 }
 
 /// Labels in `changes` are meant as in `file`.
-async fn change(ctx: &Context, mut config: Configuration, changes: Vec<(Label, Value)>, file: Label) -> Result<Config> {
+pub(crate) async fn change(
+    ctx: &Context,
+    mut config: Configuration,
+    changes: Vec<(Label, Value)>,
+    file: Label,
+) -> Result<Config> {
     let mapping = repositories(ctx).mapping(ctx, file.repo()).await?;
     for (name, value) in changes {
         let in_output = |cause: cupel_base::Error| cause.context(format!("in the transition's value for `{name}`"));

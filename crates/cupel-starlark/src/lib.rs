@@ -8,6 +8,7 @@ mod library;
 mod nesting;
 mod source;
 
+pub use crate::bridge::legacy_provider;
 pub use bridge::provider::{add_builtins, provider_id};
 pub use bridge::{add_value, arguments, as_value, call, function_ref, resolve, to_fresh, to_heap, to_value, type_name};
 pub use cupel_value::Origin;

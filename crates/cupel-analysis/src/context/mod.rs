@@ -49,6 +49,8 @@ pub(crate) struct AspectParts {
     pub classes: Vec<Shared<AspectClass>>,
     pub target: Shared<TargetInfo>,
     pub rule_attrs: Attrs,
+    /// The rule's groups, with only the toolchains that `toolchains_aspects` names.
+    pub rule_groups: ExecGroups,
 }
 
 /// The toolchains of one execution group.

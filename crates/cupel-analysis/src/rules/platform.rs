@@ -7,7 +7,7 @@ use cupel_loading::{AttrType, Attribute, RuleClass};
 use cupel_value::{Arguments, Native, ProviderId, Providers, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{NativeRule, RuleContext};
+use crate::{NativeRule, RuleContext, platform_flags};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ConstraintSettingInfo {
@@ -27,6 +27,9 @@ pub(crate) struct PlatformInfo {
     /// By setting.
     constraints: BTreeMap<Label, ConstraintValueInfo>,
     exec_properties: BTreeMap<Str, Str>,
+    pub flags: Vec<(Label, Value)>,
+    /// It is an execution platform only in configurations that match all of these.
+    pub required_settings: Vec<Label>,
 }
 
 impl PlatformInfo {
@@ -71,7 +74,8 @@ pub(super) fn rules() -> [NativeRule; 4] {
         Attribute::string("remote_execution_properties"),
         Attribute::string("missing_toolchain_error"),
         Attribute::strings("flags"),
-        Attribute::labels("required_settings"),
+        // As dependencies, settings that ask about the target platform could lead back here.
+        Attribute::new("required_settings", AttrType::NodepLabelList),
     ];
     [
         NativeRule {
@@ -101,16 +105,17 @@ fn platform(ctx: &RuleContext) -> Result<Providers> {
     if ctx.deps("parents").len() > 1 {
         return Err(ctx.attr_error("parents", "a platform has at most one parent"));
     }
-    for attribute in ["flags", "required_settings"] {
-        if ctx.value(attribute).as_list().is_some_and(|items| !items.is_empty()) {
-            return Err(ctx
-                .attr_error(attribute, "this attribute is not supported")
-                .help("put the flags in a `--config`"));
-        }
-    }
-    let blank = PlatformInfo { label: ctx.label(), constraints: BTreeMap::new(), exec_properties: BTreeMap::new() };
     let parent = ctx.providers::<PlatformInfo>("parents").next();
-    let mut info = parent.map_or(blank, |parent| PlatformInfo { label: ctx.label(), ..parent.clone() });
+    let mut info = PlatformInfo {
+        label: ctx.label(),
+        constraints: parent.map(|parent| parent.constraints.clone()).unwrap_or_default(),
+        exec_properties: parent.map(|parent| parent.exec_properties.clone()).unwrap_or_default(),
+        flags: parent.map(|parent| parent.flags.clone()).unwrap_or_default(),
+        required_settings: ctx.labels("required_settings"),
+    };
+    for word in ctx.strings("flags") {
+        platform_flags::add(ctx, &mut info.flags, word).map_err(|cause| ctx.at_attr("flags", cause))?;
+    }
     let mut own = BTreeMap::new();
     for value in ctx.providers::<ConstraintValueInfo>("constraint_values") {
         if let Some(other) = own.insert(value.setting.label, *value).filter(|other| other != value) {

@@ -123,14 +123,14 @@ impl Native for Ctx {
             })?,
             "configuration" => Value::native(ConfigurationInfo(ctx.config().clone())),
             "disabled_features" => Value::list(ctx.features().disabled),
-            "exec_groups" => Value::native(ExecGroups(scope.clone())),
+            "exec_groups" => Value::native(ExecGroups { scope: scope.clone(), of_rule: false }),
             "features" => Value::list(ctx.features().enabled),
             "fragments" => Value::native(Fragments(ctx.config().clone())),
             "info_file" => Artifact::stable_status().into(),
             "label" => ctx.label().into(),
             "outputs" => Value::native(Outputs(scope.clone())),
             "rule" => Value::native(RuleAttributes(scope.clone())),
-            "toolchains" => ToolchainContext::value(scope, ""),
+            "toolchains" => ToolchainContext::value(scope, "", false),
             "var" => Value::dict(ctx.make_variables()),
             "version_file" => Artifact::volatile_status().into(),
             "workspace_name" => cupel_base::RepoName::main().runfiles_name().into(),
@@ -233,13 +233,15 @@ impl Native for RuleAttributes {
     }
 
     fn field_names(&self) -> &'static [&'static str] {
-        &["attr", "executable", "file", "files", "kind", "var"]
+        &["attr", "exec_groups", "executable", "file", "files", "kind", "toolchains", "var"]
     }
 
     fn field(&self, name: &str) -> Option<Value> {
         match name {
             "kind" => Some(self.0.rule().kind().into()),
             "var" => Some(Value::dict(self.0.make_variables())),
+            "toolchains" => Some(ToolchainContext::value(&self.0, "", true)),
+            "exec_groups" => Some(Value::native(ExecGroups { scope: self.0.clone(), of_rule: true })),
             "split_attr" => None,
             _ => View::value(&self.0, name, true),
         }

@@ -8,6 +8,7 @@ mod builtins;
 mod commands;
 mod configuration;
 mod ctx;
+mod legacy;
 mod map_each;
 mod scope;
 mod spawn;
@@ -78,7 +79,11 @@ fn instances(returned: Value) -> Vec<Value> {
 
 fn providers(returned: Value) -> Result<Providers> {
     let mut providers = Providers::default();
-    for instance in instances(returned) {
+    let all = match returned {
+        Value::Struct(fields) if fields.provider.is_none() => legacy::instances(&fields)?,
+        other => instances(other),
+    };
+    for instance in all {
         let Some(id) = instance.provider() else {
             let error = error!("its implementation must return provider instances, not a `{}`", instance.type_name());
             return Err(match instance {

@@ -75,7 +75,7 @@ pub(super) fn register(scope: &Scope, in_shell: bool, mut given: Arguments, call
     set_variables(&mut spawn.env, given.or_default::<IndexMap<Str, Str>>("env")?);
     spawn.requirements.extend(given.or_default::<IndexMap<Str, Str>>("execution_requirements")?);
     // Every action runs on this machine, so its group or toolchain has no platform to choose.
-    given.optional::<Str>("exec_group")?.map_or(Ok(()), |group| check_exec_group(scope, &group))?;
+    given.optional::<Str>("exec_group")?.map_or(Ok(()), |group| check_exec_group(scope, &group, false))?;
     given.optional::<Value>("toolchain")?;
     // `resolve_tools` puts the runfiles among the inputs, and gives no manifests.
     given.optional::<Vec<Value>>("input_manifests")?;

@@ -1,25 +1,37 @@
-//! `ctx.toolchains` and `ctx.exec_groups`.
+//! `ctx.toolchains` and `ctx.exec_groups`, and those of an aspect's `ctx.rule`.
 
 use cupel_base::{Label, RepoMapping, Result, Str, error};
-use cupel_value::{Native, Struct, Value};
+use cupel_value::{Arguments, Native, Struct, Value};
 use serde::{Deserialize, Serialize};
 
 use super::scope::Scope;
+use crate::{Toolchains, context};
+
+/// The scope's own groups, or those of the rule under its aspect.
+fn groups(scope: &Scope, of_rule: bool) -> &context::ExecGroups {
+    let parts = scope.parts();
+    parts.aspect.as_ref().filter(|_| of_rule).map_or(&parts.exec_groups, |aspect| &aspect.rule_groups)
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct ToolchainContext {
     scope: Scope,
     group: Str,
+    of_rule: bool,
 }
 
 impl ToolchainContext {
-    pub fn value(scope: &Scope, group: &str) -> Value {
-        Value::native(ToolchainContext { scope: scope.clone(), group: group.into() })
+    pub fn value(scope: &Scope, group: &str, of_rule: bool) -> Value {
+        Value::native(ToolchainContext { scope: scope.clone(), group: group.into(), of_rule })
+    }
+
+    fn group(&self) -> Option<&Toolchains> {
+        groups(&self.scope, self.of_rule).iter().find(|(name, _)| *name == self.group).map(|(_, group)| &**group)
     }
 
     /// The types that were asked for, as they were written and past aliases.
     fn types(&self) -> Vec<Label> {
-        let resolved = self.scope.exec_group(&self.group).into_iter().flat_map(|group| &group.resolved);
+        let resolved = self.group().into_iter().flat_map(|group| &group.resolved);
         cupel_base::depset::unique(resolved.flat_map(|(asked, actual, _)| [*asked, *actual]).collect())
     }
 
@@ -48,7 +60,12 @@ impl ToolchainContext {
     }
 
     fn get(&self, toolchain_type: Label) -> Option<Value> {
-        Some(self.scope.exec_group(&self.group)?.get(toolchain_type)?.cloned().into())
+        let group = self.group()?;
+        if !self.of_rule {
+            return Some(group.get(toolchain_type)?.cloned().into());
+        }
+        let found = group.resolved.iter().find(|(asked, actual, _)| [*asked, *actual].contains(&toolchain_type))?;
+        Some(found.2.as_ref().map(|toolchain| toolchain.target.clone()).into())
     }
 }
 
@@ -58,9 +75,22 @@ impl Native for ToolchainContext {
         "ToolchainContext"
     }
 
+    fn method_names(&self) -> &'static [&'static str] {
+        &["toolchain_types"]
+    }
+
+    fn call_method(&self, _: &str, arguments: Arguments) -> Result<Value> {
+        arguments.finish()?;
+        Ok(Value::list(self.group().into_iter().flat_map(|group| &group.resolved).map(|(_, actual, _)| *actual)))
+    }
+
     fn index(&self, key: &Value) -> Result<Value> {
         let toolchain_type = self.type_named(key)?;
         self.get(toolchain_type).ok_or_else(|| {
+            if self.of_rule {
+                return error!("the aspect visited no toolchain of type `{toolchain_type}` for `{}`", self.scope.label())
+                    .help("name the type in `toolchains_aspects`, and test for it with `in`");
+            }
             error!("`{}` did not ask for the toolchain type `{toolchain_type}`", self.scope.rule().kind())
                 .suggest(&toolchain_type.to_string(), self.types().iter().map(Label::to_string))
                 .help("add the type to `toolchains` where the rule, aspect or execution group is defined")
@@ -73,12 +103,15 @@ impl Native for ToolchainContext {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct ExecGroups(pub Scope);
+pub(super) struct ExecGroups {
+    pub scope: Scope,
+    pub of_rule: bool,
+}
 
 /// Refuses a name that is none of the rule's execution groups.
-pub(super) fn check_exec_group(scope: &Scope, name: &str) -> Result<()> {
-    let known = scope.parts().exec_groups.iter().map(|(own, _)| own);
-    match scope.exec_group(name) {
+pub(super) fn check_exec_group(scope: &Scope, name: &str, of_rule: bool) -> Result<()> {
+    let known = groups(scope, of_rule).iter().map(|(own, _)| own);
+    match known.clone().find(|own| own.as_str() == name) {
         Some(_) if !name.is_empty() => Ok(()),
         _ => Err(error!("`{}` has no execution group `{name}`", scope.rule().kind()).suggest(name, known)),
     }
@@ -92,11 +125,11 @@ impl Native for ExecGroups {
 
     fn index(&self, key: &Value) -> Result<Value> {
         let name: Str = key.to()?;
-        check_exec_group(&self.0, &name)?;
-        Ok(Struct::new(None, [("toolchains", ToolchainContext::value(&self.0, &name))]).into())
+        check_exec_group(&self.scope, &name, self.of_rule)?;
+        Ok(Struct::new(None, [("toolchains", ToolchainContext::value(&self.scope, &name, self.of_rule))]).into())
     }
 
     fn contains(&self, key: &Value) -> Result<bool> {
-        Ok(check_exec_group(&self.0, &key.to::<Str>()?).is_ok())
+        Ok(check_exec_group(&self.scope, &key.to::<Str>()?, self.of_rule).is_ok())
     }
 }

@@ -11,6 +11,7 @@ mod toolchains;
 mod loading;
 mod dialect;
 mod rule_api;
+mod rule_authors;
 mod builtin_modules;
 mod genrule;
 mod runfiles_libraries;

@@ -152,7 +152,7 @@ fn an_authors_mistake_is_an_error_at_their_line() {
         ws.fails(1, "build //p:t").says(message).says("r.bzl:6:").says("//p:t");
     }
     with_rule("", "", "    return [DefaultInfo(), DefaultInfo()]").fails(1, "build //p:t").says("`DefaultInfo` twice");
-    with_rule("", "", "    return struct(a = 1)").fails(1, "build //p:t").says("must return provider instances");
+    with_rule("", "", "    return [struct(a = 1)]").fails(1, "build //p:t").says("must return provider instances");
 }
 
 #[test]

@@ -138,7 +138,7 @@ fn attributes(arguments: &mut Arguments) -> Result<Attributes> {
     given.into_iter().map(|(name, attribute)| named_attribute(name, *attribute.0)).collect()
 }
 
-/// Old rule sets name a provider by a string. Their files load; no target has such a provider.
+/// A string names a legacy provider: a field of the `struct` that an implementation returns.
 fn provider_set(items: &[Value]) -> Result<Vec<ProviderId>> {
     items.iter().map(|item| item.as_str().map_or_else(|| item.to(), |name| Ok(ProviderId::builtin(name)))).collect()
 }

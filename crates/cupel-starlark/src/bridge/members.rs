@@ -11,6 +11,19 @@ use rustc_hash::FxHashMap;
 
 use super::no_such_field;
 
+/// No identifier, so no other provider has such a field.
+const LEGACY_VALUE: &str = "legacy value";
+
+/// A provider that is named by a string, and read as a field of its target.
+pub fn legacy_provider(name: &str, value: Value) -> Value {
+    Struct::builtin(name, [(LEGACY_VALUE, value)])
+}
+
+fn legacy_value(target: &TargetInfo, name: &str) -> Option<Value> {
+    let Value::Struct(instance) = target.providers.builtin(name)? else { return None };
+    instance.get(LEGACY_VALUE).cloned()
+}
+
 fn fixed_fields(value: &Value) -> &'static [&'static str] {
     match value {
         Value::Label(_) => &["name", "package", "repo_name", "workspace_name", "workspace_root"],
@@ -53,6 +66,10 @@ pub(super) fn names(value: &Value) -> Vec<Str> {
         Value::Native(object) => object.all_field_names(),
         _ => fixed_fields(value).iter().map(|&name| name.into()).collect::<Vec<Str>>(),
     };
+    if let Value::Target(target) = value {
+        let provided = target.providers.iter().map(|(id, _)| id.name.clone());
+        names.extend(provided.filter(|name| legacy_value(target, name).is_some()));
+    }
     names.extend(methods(value).iter().filter(|&&name| name != CALL).map(|&name| name.into()));
     names.sort();
     names
@@ -63,6 +80,7 @@ pub(super) fn has(value: &Value, name: &str) -> bool {
         || match value {
             Value::Struct(instance) => instance.get(name).is_some(),
             Value::Native(object) => object.has_field(name),
+            Value::Target(target) if legacy_value(target, name).is_some() => true,
             _ => fixed_fields(value).contains(&name),
         }
 }
@@ -149,7 +167,7 @@ fn target_field(target: &TargetInfo, name: &str) -> Result<Option<Value>> {
             Some(actions) => field(actions, name)?,
             None => bail!("only an aspect can read the `actions` of a target, and only of the one that it visits"),
         },
-        _ => target.default.field(name),
+        _ => target.default.field(name).or_else(|| legacy_value(target, name)),
     })
 }
 

@@ -1,0 +1,78 @@
+//! A platform's `flags`, which hold in every configuration that has it as its target platform.
+
+use cupel_base::memo::Context;
+use cupel_base::{Label, PackageId, RepoName, Result, bail, error};
+use cupel_loading::AttrType;
+use cupel_options::{BuildOptions, OptionValue};
+use cupel_value::Value;
+
+use crate::rules::PlatformInfo;
+use crate::setting::Setting;
+use crate::{Config, Configuration, RuleContext, toolchain, transition};
+
+/// Adds one word of `flags` to those before it, in the form in which a transition returns it.
+pub(crate) fn add(ctx: &RuleContext, flags: &mut Vec<(Label, Value)>, word: &str) -> Result<()> {
+    let body = word.strip_prefix("--").ok_or_else(|| error!("`{word}` is no flag").help("write `--NAME=VALUE`"))?;
+    let (name, text) = match (body.split_once('='), body.strip_prefix("no")) {
+        (Some(assignment), _) => assignment,
+        (None, Some(name)) => (name, "false"),
+        (None, None) => (body, "true"),
+    };
+    let (package, mapping) = (ctx.label().package(), ctx.repo_mapping());
+    let check_form = |is_switch: bool| match is_switch || body.contains('=') {
+        true => Ok(()),
+        false => Err(error!("`{word}` needs a value")),
+    };
+    let (label, mut value, accumulates) = if name.starts_with(['/', '@']) {
+        let setting = ctx.memo().block_on(Setting::named(ctx.memo(), Label::parse(name, package, mapping)?))?;
+        check_form(setting.kind.ty == AttrType::Bool)?;
+        (setting.label, setting.parse(text, package, mapping)?, setting.accumulates())
+    } else {
+        let flag = BuildOptions::flag(name)?;
+        check_form(flag.kind.is_switch())?;
+        if flag.name == "platforms" {
+            bail!("a platform cannot set `--platforms`");
+        }
+        let item = |text: String| -> Result<Value> {
+            if flag.is_label && !text.is_empty() {
+                return Label::parse(&text, package, mapping).map(Value::Label);
+            }
+            Ok(text.into())
+        };
+        let value: Value = match flag.parse(text)? {
+            OptionValue::Bool(on) => on.into(),
+            OptionValue::Int(number) => number.into(),
+            OptionValue::Text(text) => item(text)?,
+            OptionValue::List(items) => items.into_iter().map(item).collect::<Result<Vec<_>>>()?.into(),
+        };
+        let label = Label::new(PackageId::new(RepoName::main(), "command_line_option"), flag.name);
+        (label, value, flag.kind.is_repeatable())
+    };
+    if let Some(at) = flags.iter().position(|(own, _)| *own == label) {
+        let (_, earlier) = flags.remove(at);
+        if accumulates {
+            value = Value::list([&earlier, &value].into_iter().filter_map(Value::as_list).flatten().cloned());
+        }
+    }
+    flags.push((label, value));
+    Ok(())
+}
+
+pub(crate) async fn apply(ctx: &Context, platform: &PlatformInfo, config: Config) -> Result<Config> {
+    if platform.flags.is_empty() {
+        return Ok(config);
+    }
+    transition::change(ctx, Configuration::clone(&config), platform.flags.clone(), platform.label).await
+}
+
+/// `config` with the flags of its own target platform.
+pub(crate) async fn settle(ctx: &Context, config: Config) -> Result<Config> {
+    if config.label_flag("platforms")?.or(config.label_flag("host_platform")?).is_none() {
+        return Ok(config);
+    }
+    match toolchain::platform(ctx, config.target_platform()?, &config).await {
+        Ok(platform) => apply(ctx, &platform, config).await,
+        // Each target that needs the platform reports what is wrong with it.
+        Err(_) => Ok(config),
+    }
+}
