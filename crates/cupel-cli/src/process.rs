@@ -1,9 +1,9 @@
 //! This process: its signals, its restart, and its replacement by the program of `run`.
 #![expect(clippy::disallowed_methods, reason = "nothing that is read here decides a stored result")]
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use cupel_base::Error;
@@ -60,19 +60,11 @@ pub fn become_program(launch: &Launch) -> Error {
     let cause = launch.command().env_remove(RESTARTED).exec();
     let error = Error::new(format!("cannot run `{}`: {cause}", launch.executable.display()));
     // The system blames the script when it is the script's interpreter that is missing.
-    match interpreter(&launch.executable).filter(|_| cause.kind() == ErrorKind::NotFound) {
+    match cupel_exec::interpreter(&launch.executable).filter(|_| cause.kind() == ErrorKind::NotFound) {
         Some(name) if name.ends_with('\r') => {
             error.note("its `#!` line ends with a carriage return").help("save the script with Unix line endings")
         }
         Some(name) => error.note(format!("its `#!` line names `{name}`")).help("install that, or mend the line"),
         None => error,
     }
-}
-
-/// The program that a script's first line names.
-fn interpreter(script: &Path) -> Option<String> {
-    let mut start = Vec::new();
-    std::fs::File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
-    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
-    line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().map(str::to_owned)
 }

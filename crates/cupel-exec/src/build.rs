@@ -14,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::Request;
 use crate::cache::Cache;
-use crate::files::is_in_workspace;
+use crate::files::{FileId, is_in_workspace};
 use crate::graph::file_of;
 use crate::resources::Pool;
 use crate::sandbox::Sandboxes;
@@ -37,6 +37,8 @@ pub(crate) struct Build<'a> {
     /// Finds this checkout's paths in an output.
     pub own_paths: OnceLock<Option<regex::bytes::Regex>>,
     pub cache_warning: OnceLock<()>,
+    /// The inputs that were reported as changed during the build.
+    pub changed_files: DashSet<FileId, FxBuildHasher>,
     /// With a final slash.
     workspace: String,
     exec_root: String,
@@ -81,6 +83,7 @@ impl<'a> Build<'a> {
             host_sets: DashMap::default(),
             own_paths: OnceLock::new(),
             cache_warning: OnceLock::new(),
+            changed_files: DashSet::default(),
             workspace: as_text(&folders.workspace)?,
             exec_root: as_text(&folders.exec_root)?,
             variables: Mutex::default(),

@@ -394,12 +394,24 @@ impl Files {
         let file = self.file(id);
         let content = self.content(id);
         let before = self.status(file, &mut file.sight.lock());
-        let (Status::Present { stamp, mode, is_settled }, Status::Present { stamp: now, .. }) =
-            (before, self.stat(file))
+        let after = self.stat(file);
+        let (Status::Present { stamp, mode, is_settled }, Status::Present { stamp: now, mode: new_mode, .. }) =
+            (before, after)
         else {
-            return before == self.stat(file);
+            return before == after;
         };
-        if stamp != now || !self.members(id).iter().all(|&member| self.was_steady(member, start)) {
+        if stamp != now {
+            // A `touch` or a new hard link from before the command began has changed nothing that it saw.
+            let is_same = !start.may_precede(&now)
+                && self.read(file, new_mode) == content
+                && matches!(self.stat(file), Status::Present { stamp, .. } if stamp == now);
+            if is_same {
+                let mut sight = file.sight.lock();
+                (sight.status, sight.looked) = (Some(after), Some(Instant::now()));
+            }
+            return is_same;
+        }
+        if !self.members(id).iter().all(|&member| self.was_steady(member, start)) {
             return false;
         }
         if !start.may_precede(&stamp) {

@@ -34,4 +34,4 @@ mod testing;
 pub use disk::remove;
 pub use execute::execute;
 pub use request::*;
-pub use sandbox::serve_if_helper;
+pub use sandbox::{interpreter, serve_if_helper};

@@ -105,8 +105,11 @@ impl Identity<'_> {
         let Some(&changed) = fixed.iter().chain(reads).find(|&&file| !state.files.was_steady(file, start)) else {
             return true;
         };
-        let warning = Error::new(format!("`{}` changed during the build", state.files.path(changed)));
-        self.build.report(Event::Warning(warning.note(format!("the next build will repeat this: {description}"))));
+        if self.build.changed_files.insert(changed) {
+            let warning = Error::new(format!("`{}` changed during the build", state.files.path(changed)));
+            let consequence = format!("the next build will repeat what read it, such as: {description}");
+            self.build.report(Event::Warning(warning.note(consequence)));
+        }
         state.forget(self.outputs[0]);
         false
     }

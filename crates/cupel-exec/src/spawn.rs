@@ -281,6 +281,9 @@ impl<'a> Job<'a> {
                 (Err(_), _) => "was not created",
                 (Ok(found), ArtifactKind::Directory) if found.is_file() => "must be a directory",
                 (Ok(found), ArtifactKind::Symlink) if !found.is_symlink() => "must be a symbolic link",
+                (Ok(found), _) if !(found.is_file() || found.is_dir() || found.is_symlink()) => {
+                    "is no file, directory or link"
+                }
                 _ => continue,
             };
             faults.push(format!("the output `{path}` {fault}"));

@@ -191,6 +191,20 @@ fn a_result_is_not_kept_if_an_input_changed_while_it_was_made() {
 }
 
 #[test]
+fn touching_an_input_between_two_actions_spoils_neither() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "a", outs = ["o"], local = True, cmd = "sleep 0.2; touch in $@; sleep 0.1")
+        genrule(name = "b", srcs = ["in", "o"], outs = ["p"], cmd = "cat in > $@")
+        -- in --
+        "#,
+    );
+    ws.ok("build //:b").lacks("changed during the build");
+    ws.ok("build //:b").counts("actions_run", 0);
+}
+
+#[test]
 fn unused_inputs_do_not_count() {
     let ws = Workspace::new(
         r#"

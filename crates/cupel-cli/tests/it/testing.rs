@@ -93,6 +93,8 @@ fn a_failure_gets_a_report_and_its_output_is_shown_on_request() {
     assert!(report.contains("exited with status 4") && report.contains("the &lt;reason&gt; &amp; ? more"), "{report}");
     ws.write("t/t.sh", "#!/bin/sh\ntouch $TEST_PREMATURE_EXIT_FILE\n");
     ws.fails(3, "test //t --test_output=errors").says("exited before it had run all its cases");
+    ws.write("t/t.sh", "#!/no/such\n");
+    ws.fails(3, "test //t --test_output=errors").says("names `/no/such`, which does not exist");
 }
 
 #[test]

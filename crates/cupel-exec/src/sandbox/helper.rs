@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -60,7 +60,7 @@ fn serve() -> io::Result<()> {
         let (Order::Start(invocation), Some(output)) = receive(&helper.socket)? else { continue };
         let reply = match start(&invocation, output) {
             Ok(child) => Reply::Exited(helper.supervise(child)?),
-            Err(error) => Reply::Failed(error.to_string()),
+            Err(error) => Reply::Failed(explain(&error, &invocation)),
         };
         send(&helper.socket, &reply, None)?;
     }
@@ -135,6 +135,23 @@ fn start(invocation: &Invocation, output: OwnedFd) -> io::Result<Pid> {
         other => other,
     }?;
     Ok(Pid::from_child(&child))
+}
+
+/// The system blames a script when it is the script's interpreter that is missing.
+fn explain(error: &io::Error, invocation: &Invocation) -> String {
+    match interpreter(&invocation.folder.join(&invocation.program)).filter(|_| error.kind() == io::ErrorKind::NotFound) {
+        Some(name) if name.ends_with('\r') => "its `#!` line ends with a carriage return; use Unix line endings".into(),
+        Some(name) => format!("its `#!` line names `{name}`, which does not exist"),
+        None => error.to_string(),
+    }
+}
+
+/// The program that a script's first line names.
+pub fn interpreter(script: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    std::fs::File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
+    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
+    line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next().map(str::to_owned)
 }
 
 fn is_binary(invocation: &Invocation) -> bool {

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cupel_base::{Error, Event, Reporter, Result, Str};
 
-pub use helper::serve_if_helper;
+pub use helper::{interpreter, serve_if_helper};
 pub(crate) use protocol::Invocation;
 use protocol::{Confinement, Mounts};
 use runner::Runner;
