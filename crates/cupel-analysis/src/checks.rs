@@ -139,11 +139,10 @@ fn kind(attribute: &Attribute, dep: &Dependency) -> Result<()> {
             return Err(error!("the file `{label}` is misplaced in `{name}`, which takes {}", wanted_files()));
         }
         TargetKind::Rule(kind) if attribute.allow_rules.contains(kind) => {}
+        _ if attribute.providers.iter().any(|all| all.iter().all(|provider| dep.has(provider))) => {}
         _ if !attribute.providers.is_empty() => {
-            if !attribute.providers.iter().any(|all| all.iter().all(|provider| dep.has(provider))) {
-                let wanted = describe_providers(&attribute.providers);
-                return Err(error!("`{label}` does not have the mandatory providers of `{name}`: {wanted}"));
-            }
+            let wanted = describe_providers(&attribute.providers);
+            return Err(error!("`{label}` does not have the mandatory providers of `{name}`: {wanted}"));
         }
         _ if !attribute.allow_rules.is_empty() => {
             return Err(error!("`{label}` is misplaced in `{name}`, which takes {}", attribute.allow_rules.join(", ")));

@@ -9,6 +9,7 @@ mod hash;
 mod label;
 pub mod memo;
 pub mod path;
+pub mod process;
 mod shared;
 mod store;
 

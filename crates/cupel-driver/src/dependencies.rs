@@ -60,11 +60,15 @@ pub fn fetch(session: &Session) -> Result<FetchReport, Failure> {
     if !vendors && options.get_bool("force") {
         // What was only loaded on the way to the named repositories stays.
         let chosen = match &selection {
-            Some(selection) => Some(engine::evaluate(session, |engine| engine.evaluate(FetchRepos(selection.clone())))?.value),
+            Some(selection) => {
+                Some(engine::evaluate(session, |engine| engine.evaluate(FetchRepos(selection.clone())))?.value)
+            }
             None => None,
         };
         for (repo, root) in &found.repos {
-            if let Some(root) = root.as_ref().filter(|_| chosen.as_ref().is_none_or(|chosen| chosen.repos.contains(repo))) {
+            if let Some(root) =
+                root.as_ref().filter(|_| chosen.as_ref().is_none_or(|chosen| chosen.repos.contains(repo)))
+            {
                 session.repos().invalidate(root)?;
             }
         }

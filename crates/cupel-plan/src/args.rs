@@ -128,7 +128,16 @@ impl CommandLine {
         for arg in &self.args {
             match arg {
                 Arg::Word(word) => words.push(word.clone()),
-                Arg::List(list) => list.expand(expander, &mut words)?,
+                Arg::List(list) => {
+                    let first_value = words.len() + 1;
+                    list.expand(expander, &mut words)?;
+                    // All the values of a flag share its line.
+                    let is_flag = list.name.as_ref().is_some_and(|name| name.starts_with("--"));
+                    if self.format == ParamFileFormat::FlagPerLine && is_flag && words.len() > first_value {
+                        let values = words.split_off(first_value).join(" ");
+                        words.push(values.into());
+                    }
+                }
             }
         }
         Ok(words)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cupel_base::memo::{Context, Key};
-use cupel_base::{Error, Label, PackageId, RepoMapping, RepoName, Result, Str, memo_key};
+use cupel_base::{Error, Event, Label, PackageId, RepoMapping, RepoName, Result, Str, memo_key};
 use serde::{Deserialize, Serialize};
 
 use crate::bzlmod::choices::StoredChoices;
@@ -103,17 +103,46 @@ impl Key for NearToolchains {
     }
 }
 
+/// Names the modules that were not looked up for a toolchain of one of the types of `home`.
+async fn warn_of_unsearched(ctx: &Context, home: &str) -> Result<()> {
+    let near = members(ctx, false).await?;
+    let dependencies = near.iter().flat_map(|member| member.dependencies.values());
+    let unsearched: BTreeSet<_> = dependencies
+        .filter(|repo| near.iter().all(|member| member.repo != **repo))
+        .map(|repo| format!("`{}`", repo.as_str().trim_end_matches('+')))
+        .collect();
+    if !unsearched.is_empty() {
+        let warning = Error::new(format!("no toolchain matches a type of `{home}`, and no registry was asked for one"))
+            .note(format!("not searched: {}", Vec::from_iter(unsearched).join(", ")))
+            .help("if one of them has it, register it in the root module, or run `cupel mod deps` once");
+        ctx.report(Event::Warning(warning));
+        // A stored result would leave the next command's error without this.
+        ctx.never_store();
+    }
+    Ok(())
+}
+
 impl Key for FarToolchains {
     type Output = Vec<Str>;
 
     async fn compute(&self, ctx: &Context) -> Result<Vec<Str>> {
         let root = ctx.get(RootModule).await?;
         let home = match kind(self.0) {
-            Kind::Module(name) | Kind::Generated(name) if !name.is_empty() => name,
-            _ => return Ok(Vec::new()),
+            Kind::Main | Kind::Generated("") => root.name.as_str(),
+            Kind::Module(name) | Kind::Generated(name) => name,
+            Kind::Workspace => return Ok(Vec::new()),
         };
+        let origin = if home == root.name { Some(Origin::Root) } else { local_origin(ctx, &root, home).await? };
+        // No module can depend on a root without a name.
+        if home.is_empty() {
+            return Ok(Vec::new());
+        }
         // A type that no registry gave is no reason to ask one.
-        if local_origin(ctx, &root, home).await?.is_some() && !ctx.get(StoredChoices).await?.whole_graph {
+        if origin.is_some() && !ctx.get(StoredChoices).await?.whole_graph {
+            // Built-in rules ask for optional types of their own in every build.
+            if origin != Some(Origin::BuiltIn) {
+                warn_of_unsearched(ctx, home).await?;
+            }
             return Ok(Vec::new());
         }
         let (near, mut members) =

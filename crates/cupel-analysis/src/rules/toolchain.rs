@@ -35,7 +35,9 @@ impl DeclaredToolchainInfo {
         };
         lacking("target", target, &self.target_constraints)
             .or_else(|| lacking("execution", exec, &self.exec_constraints))
-            .or_else(|| lacking("execution", exec, &target.constraints().filter(|_| self.follows_target).collect::<Vec<_>>()))
+            .or_else(|| {
+                lacking("execution", exec, &target.constraints().filter(|_| self.follows_target).collect::<Vec<_>>())
+            })
             .or_else(|| Some(format!("needs the setting `{}`, which does not match", self.unmet_settings.first()?)))
     }
 }

@@ -88,9 +88,7 @@ impl Native for Function {
         match self.0.as_str() {
             "testing.TestEnvironment" => run_environment(arguments),
             "coverage_common.instrumented_files_info" => instrumented_files(arguments),
-            other => {
-                Err(error!("Cupel does not support `{other}`").note("it builds no Java or Android targets"))
-            }
+            other => Err(error!("Cupel does not support `{other}`").note("it builds no Java or Android targets")),
         }
     }
 }

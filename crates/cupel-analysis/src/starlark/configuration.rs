@@ -128,7 +128,14 @@ impl Native for CppFragment {
     }
 
     fn method_names(&self) -> &'static [&'static str] {
-        &["compilation_mode", "dynamic_mode", "force_pic", "minimum_os_version", "process_headers_in_dependencies", "strip_opts"]
+        &[
+            "compilation_mode",
+            "dynamic_mode",
+            "force_pic",
+            "minimum_os_version",
+            "process_headers_in_dependencies",
+            "strip_opts",
+        ]
     }
 
     fn call_method(&self, name: &str, arguments: Arguments) -> Result<Value> {

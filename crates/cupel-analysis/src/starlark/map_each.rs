@@ -44,7 +44,11 @@ impl MapEach {
             return Err(error!("`map_each` must be a function that is defined at the top level")
                 .help("pass `allow_closure = True` if it has to be a nested function or a lambda"));
         }
-        Ok(Some(MapEach { function, takes_expander: parameters.is_some_and(|count| count >= 2), deferred: false.into() }))
+        Ok(Some(MapEach {
+            function,
+            takes_expander: parameters.is_some_and(|count| count >= 2),
+            deferred: false.into(),
+        }))
     }
 
     /// Whether the command line holds a call that only this process can make.

@@ -88,8 +88,11 @@ impl Native for ToolchainContext {
         let toolchain_type = self.type_named(key)?;
         self.get(toolchain_type).ok_or_else(|| {
             if self.of_rule {
-                return error!("the aspect visited no toolchain of type `{toolchain_type}` for `{}`", self.scope.label())
-                    .help("name the type in `toolchains_aspects`, and test for it with `in`");
+                return error!(
+                    "the aspect visited no toolchain of type `{toolchain_type}` for `{}`",
+                    self.scope.label()
+                )
+                .help("name the type in `toolchains_aspects`, and test for it with `in`");
             }
             error!("`{}` did not ask for the toolchain type `{toolchain_type}`", self.scope.rule().kind())
                 .suggest(&toolchain_type.to_string(), self.types().iter().map(Label::to_string))

@@ -169,8 +169,9 @@ impl World {
         let is_bazels = |target: &Path| folder == self.workspace && target.iter().any(|part| part == "execroot");
         folder.starts_with(&self.workspace)
             && !folder.starts_with(&self.output_base)
-            && std::fs::read_link(link)
-                .is_ok_and(|target| target.is_absolute() && (target.starts_with(&self.output_base) || is_bazels(&target)))
+            && std::fs::read_link(link).is_ok_and(|target| {
+                target.is_absolute() && (target.starts_with(&self.output_base) || is_bazels(&target))
+            })
     }
 
     fn listing_digest(&self, path: &Path) -> Result<Option<Digest>> {

@@ -122,7 +122,8 @@ impl Store {
 /// Rules are part of the program, so results are only good for the very binary that made them.
 fn program_version() -> Fingerprint {
     let metadata = std::env::current_exe().and_then(std::fs::metadata);
-    let stamp = metadata.map(|metadata| crate::fs::Stamp::of(&metadata));
+    // Not the change time, which a new hard link moves too.
+    let stamp = metadata.map(|metadata| crate::fs::Stamp { ctime_ns: 0, ..crate::fs::Stamp::of(&metadata) });
     stamp.map_or_else(|_| crate::codec::unique(), |stamp| Fingerprint::of(&stamp))
 }
 

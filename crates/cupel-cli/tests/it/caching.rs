@@ -66,7 +66,9 @@ fn a_damaged_cache_is_only_a_miss() {
         let ws = Workspace::new(CHAIN);
         ws.ok("build //:loud");
         ws.ok("clean");
-        ws.sh(&format!("for f in $(find $XDG_CACHE_HOME -path '*/{kind}/*' -type f); do chmod u+w $f; echo x > $f; done"));
+        ws.sh(&format!(
+            "for f in $(find $XDG_CACHE_HOME -path '*/{kind}/*' -type f); do chmod u+w $f; echo x > $f; done"
+        ));
         ws.ok("build //:loud").counts("actions_run", 2);
         assert_eq!(ws.read("bazel-bin/loud.txt"), "ONE\n");
         ws.ok("clean");

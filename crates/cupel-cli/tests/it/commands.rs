@@ -261,7 +261,8 @@ fn tests_are_listed_on_standard_output_with_the_worst_last() {
         "#,
     );
     let masked = |flags: &str| {
-        let run = ws.fails(3, &format!("test //... {flags}")).matches("Tests failed in .*: 1 passed, 1 failed, 1 skipped; ");
+        let run =
+            ws.fails(3, &format!("test //... {flags}")).matches("Tests failed in .*: 1 passed, 1 failed, 1 skipped; ");
         regex::Regex::new("[0-9.]+s\\b").unwrap().replace_all(&run.stdout, "TIME").into_owned()
     };
     let log = "  bazel-testlogs/bad/test.log\n";

@@ -110,7 +110,10 @@ fn syntax_that_only_bazel_accepts() {
 #[test]
 fn files_from_other_systems_are_read() {
     let ws = Workspace::new("");
-    ws.write("BUILD", b"\xef\xbb\xbf# caf\xe9\r\nprint('''a\r\nb''' == 'a\\nb', 1, sep = '|')\r\nfilegroup(name = 'a')\r\n");
+    ws.write(
+        "BUILD",
+        b"\xef\xbb\xbf# caf\xe9\r\nprint('''a\r\nb''' == 'a\\nb', 1, sep = '|')\r\nfilegroup(name = 'a')\r\n",
+    );
     ws.ok("build //:a").says("True|1").says("BUILD:2");
 }
 
@@ -213,7 +216,12 @@ fn statements_are_refused_where_bazel_refuses_them() {
 
 #[test]
 fn deep_nesting_works_or_is_an_error() {
-    holds(&format!("    eq({}1, 2901)\n    eq({}1{}, 1)", "len('a') + ".repeat(1400) + "1500 + ", "(".repeat(130), ")".repeat(130)));
+    holds(&format!(
+        "    eq({}1, 2901)\n    eq({}1{}, 1)",
+        "len('a') + ".repeat(1400) + "1500 + ",
+        "(".repeat(130),
+        ")".repeat(130)
+    ));
     refused(&"[".repeat(5000)).says("nested too deeply");
     let ws = with_body("    x = []\n    for _ in range(200000):\n        x = [x]\n    return x\n_DEEP = body()");
     ws.fails(1, "build //:a").says("nested more than");

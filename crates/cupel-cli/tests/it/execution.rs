@@ -139,7 +139,8 @@ fn actions_run_together_unless_a_resource_forbids_it() {
          for n in ["1", "2", "3"]]
         "#,
     );
-    ws.ok("build //:all -j 5 --spawn_strategy=local --action_env=OUTSIDE --local_resources=gpu=1").counts("actions_run", 5);
+    ws.ok("build //:all -j 5 --spawn_strategy=local --action_env=OUTSIDE --local_resources=gpu=1")
+        .counts("actions_run", 5);
 }
 
 #[test]
@@ -183,7 +184,10 @@ fn a_runfiles_tree_follows_the_data_and_mends_itself() {
         "#,
     );
     ws.ok("build //:all");
-    assert!(ws.read("bazel-bin/tool.runfiles/MANIFEST").contains(&format!(" _main/data/a\\sb {}\n", ws.path("data/a b").display())));
+    assert!(
+        ws.read("bazel-bin/tool.runfiles/MANIFEST")
+            .contains(&format!(" _main/data/a\\sb {}\n", ws.path("data/a b").display()))
+    );
     assert!(ws.read("bazel-bin/tool.runfiles/_repo_mapping").lines().any(|line| line == ",demo,_main"));
     ws.write("data/a b", "two\n");
     ws.ok("build //:all");

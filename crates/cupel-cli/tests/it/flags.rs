@@ -125,8 +125,36 @@ fn help_and_version_need_no_workspace() {
 
 /// Bits of flags and of rc syntax, which a random text would hardly ever spell.
 const PIECES: &[&str] = &[
-    "build", "common", "startup", ":a", " ", " ", "\n", "\\", "'", "\"", "#", "-", "--", "no", "=", "@", ",", "//", "é", "(",
-    "0", "-C", "-j", "-k", "--config=a", "--flag_alias=", "--per_file_copt", "--jobs=", "--test_timeout=", "--define",
+    "build",
+    "common",
+    "startup",
+    ":a",
+    " ",
+    " ",
+    "\n",
+    "\\",
+    "'",
+    "\"",
+    "#",
+    "-",
+    "--",
+    "no",
+    "=",
+    "@",
+    ",",
+    "//",
+    "é",
+    "(",
+    "0",
+    "-C",
+    "-j",
+    "-k",
+    "--config=a",
+    "--flag_alias=",
+    "--per_file_copt",
+    "--jobs=",
+    "--test_timeout=",
+    "--define",
 ];
 
 proptest::proptest! {

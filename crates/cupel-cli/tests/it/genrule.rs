@@ -28,7 +28,10 @@ fn variables_and_locations_expand() {
     );
     ws.ok("build //g:one //g:many --define=FLAVOUR=mint");
     let bin = "bazel-out/k8-fastbuild/bin/g";
-    assert_eq!(ws.read("bazel-bin/g/deep/one.txt"), format!("g/b.txt g/a.txt|g/a.txt g/b.txt|{bin}/deep|{bin}|mint|$\n"));
+    assert_eq!(
+        ws.read("bazel-bin/g/deep/one.txt"),
+        format!("g/b.txt g/a.txt|g/a.txt g/b.txt|{bin}/deep|{bin}|mint|$\n")
+    );
     assert_eq!(ws.read("bazel-bin/g/sub/x"), "alpha\n");
     assert_eq!(ws.read("bazel-bin/g/sub/y"), format!("{bin} {bin}/sub/x {bin}/sub/y\n"));
 }

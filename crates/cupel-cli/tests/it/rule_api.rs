@@ -124,7 +124,10 @@ fn actions_make_their_outputs() {
     "#;
     let ws = with_rule("tool = attr.label(executable = True, cfg = 'exec')", "tool = ':tool'", body);
     ws.ok("build //p:t");
-    assert_eq!(["link", "params", "long"].map(|name| ws.read(format!("bazel-bin/p/{name}"))), ["C x+x C\n", "--k\nv w\nme\n", "hi\n"]);
+    assert_eq!(
+        ["link", "params", "long"].map(|name| ws.read(format!("bazel-bin/p/{name}"))),
+        ["C x+x C\n", "--k\nv w\nme\n", "hi\n"]
+    );
     assert_eq!(std::fs::read_link(ws.path("bazel-bin/p/dangling")).unwrap().to_str(), Some("../nowhere"));
 }
 
@@ -148,7 +151,8 @@ fn an_authors_mistake_is_an_error_at_their_line() {
         ("ctx.fragments.swift", "Cupel has no fragment `swift`"),
         ("java_common.merge([])", "Cupel does not support `java_common.merge`"),
     ] {
-        let ws = with_rule("srcs = attr.label_list(allow_files = True)", "srcs = ['a.txt']", &format!("    {statement}"));
+        let ws =
+            with_rule("srcs = attr.label_list(allow_files = True)", "srcs = ['a.txt']", &format!("    {statement}"));
         ws.fails(1, "build //p:t").says(message).says("r.bzl:6:").says("//p:t");
     }
     with_rule("", "", "    return [DefaultInfo(), DefaultInfo()]").fails(1, "build //p:t").says("`DefaultInfo` twice");

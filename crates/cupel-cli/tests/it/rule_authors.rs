@@ -177,3 +177,21 @@ fn an_aspects_failure_far_below_reaches_the_top() {
     );
     ws.ok("test //:t").says("PASSED");
 }
+
+#[test]
+fn the_values_of_a_flag_share_its_line() {
+    let ws = workspace(
+        r#"
+        -- defs.bzl --
+        def _flags(ctx):
+            args = ctx.actions.args().set_param_file_format("flag_per_line")
+            ctx.actions.write(ctx.outputs.out, args.add_all("--z", ["p", "q"]).add("--one", 1).add("--bare"))
+        flags = rule(_flags, attrs = {"out": attr.output()})
+        -- BUILD --
+        load(":defs.bzl", "flags")
+        flags(name = "flags", out = "flags.txt")
+        "#,
+    );
+    ws.ok("build //:flags");
+    assert_eq!(ws.read("bazel-bin/flags.txt"), "--z=p q\n--one=1\n--bare\n");
+}

@@ -103,7 +103,8 @@ fn actions_get_default_signal_handling() {
 
 /// Whether a process has `word` among its arguments.
 fn is_running(word: &str) -> bool {
-    let lines = std::fs::read_dir("/proc").unwrap().flatten().flat_map(|entry| std::fs::read(entry.path().join("cmdline")));
+    let lines =
+        std::fs::read_dir("/proc").unwrap().flatten().flat_map(|entry| std::fs::read(entry.path().join("cmdline")));
     lines.into_iter().any(|line| line.split(|&byte| byte == 0).any(|found| found == word.as_bytes()))
 }
 
@@ -135,7 +136,10 @@ fn no_process_outlives_a_build_that_is_interrupted_or_killed() {
 fn what_an_action_leaves_running_is_ended_with_it() {
     let seconds = format!("200.{}", std::process::id());
     let ws = Workspace::new("");
-    ws.write("BUILD", format!(r#"genrule(name = "a", outs = ["o"], cmd = "setsid sleep {seconds} & sleep 0.1; touch $@")"#));
+    ws.write(
+        "BUILD",
+        format!(r#"genrule(name = "a", outs = ["o"], cmd = "setsid sleep {seconds} & sleep 0.1; touch $@")"#),
+    );
     ws.ok("build //:a");
     assert!(!is_running(&seconds));
 }

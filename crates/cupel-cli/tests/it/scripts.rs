@@ -146,10 +146,8 @@ fn requirements_and_interpreters_are_the_hosts() {
     );
     ws.sh(r#"mkdir -p "$(python3 -c 'import site; print(site.getusersitepackages())')""#);
     ws.fails(1, "build //:main").says("pip install 'Cupel.Test-Package==1.0'").says("asks for Python 3.1,");
-    ws.sh(
-        r#"cd "$(python3 -c 'import site; print(site.getusersitepackages())')"
-        mkdir cupel_test_package-1.0.dist-info; echo 'print("installed")' > cupel_test_package.py"#,
-    );
+    ws.sh(r#"cd "$(python3 -c 'import site; print(site.getusersitepackages())')"
+        mkdir cupel_test_package-1.0.dist-info; echo 'print("installed")' > cupel_test_package.py"#);
     ws.ok("run //:main").prints("installed");
 }
 

@@ -9,7 +9,7 @@ const LAYERS: &str = r#"
     -- BUILD --
     -- low/BUILD --
     load("//:defs.bzl", "unit")
-    unit("low", local_defines = ["N=1"])
+    unit("low", copts = ["-DN=1"])
     -- low/low.c --
     int low(void) { return N; }
     -- mid/BUILD --
@@ -39,10 +39,10 @@ fn only_what_an_edit_reaches_is_analysed() {
     assert_eq!(run(&ws, ""), ("10".into(), 0, 0));
     ws.edit("mid/mid.c", "10", "20");
     assert_eq!(run(&ws, ""), ("20".into(), 0, 0));
-    // Its dependents cannot see a local define, yet they get its new action.
+    // Its dependents cannot see its options, yet they get its new action.
     ws.edit("low/BUILD", "N=1", "N=2");
     assert_eq!(run(&ws, ""), ("40".into(), 1, 1));
-    ws.edit("low/BUILD", "local_defines", "defines");
+    ws.edit("low/BUILD", "copts = [\"-D", "defines = [\"");
     assert_eq!(run(&ws, ""), ("40".into(), 1, 3));
     ws.append("defs.bzl", "# only a comment\n");
     assert_eq!(run(&ws, ""), ("40".into(), 2, 0));

@@ -105,10 +105,12 @@ fn a_test_that_takes_too_long_is_asked_to_end() {
 
 #[test]
 fn a_flaky_test_gets_three_attempts() {
-    let ws = with_test("flaky = True, local = True", "echo try >> $OUTSIDE/tries; [[ $(wc -l < $OUTSIDE/tries) -gt 4 ]]");
+    let ws =
+        with_test("flaky = True, local = True", "echo try >> $OUTSIDE/tries; [[ $(wc -l < $OUTSIDE/tries) -gt 4 ]]");
     ws.fails(3, "test //t --test_env=OUTSIDE --flaky_test_attempts=2").counts("actions_run", 2);
     ws.ok("test //t --test_env=OUTSIDE").counts("actions_run", 3).says("FLAKY");
-    ws.sh("ls bazel-testlogs/t/t/test_attempts | xargs").prints("attempt_1.log attempt_1.xml attempt_2.log attempt_2.xml");
+    ws.sh("ls bazel-testlogs/t/t/test_attempts | xargs")
+        .prints("attempt_1.log attempt_1.xml attempt_2.log attempt_2.xml");
 }
 
 #[test]
@@ -120,7 +122,8 @@ fn runs_can_detect_a_flake() {
 
 #[test]
 fn undeclared_outputs_and_a_report_of_its_own_are_kept() {
-    let ws = with_test("", "echo own > $XML_OUTPUT_FILE; cd $TEST_UNDECLARED_OUTPUTS_DIR; mkdir d; echo trace > d/t.txt");
+    let ws =
+        with_test("", "echo own > $XML_OUTPUT_FILE; cd $TEST_UNDECLARED_OUTPUTS_DIR; mkdir d; echo trace > d/t.txt");
     ws.ok("test //t");
     ws.ok("clean");
     ws.ok("test //t").counts("actions_run", 0);
@@ -140,7 +143,8 @@ fn exclusive_tests_run_alone() {
 #[test]
 fn a_library_of_the_host_that_a_test_loads_is_an_input() {
     let ws = with_test("data = ['program']", "t/program");
-    let library = |value: u8| ws.sh(&format!("echo 'int f() {{ return {value}; }}' | gcc -xc - -shared -o $OUTSIDE/libf.so"));
+    let library =
+        |value: u8| ws.sh(&format!("echo 'int f() {{ return {value}; }}' | gcc -xc - -shared -o $OUTSIDE/libf.so"));
     library(0);
     ws.sh("echo 'int f(); int main() { return f(); }' | gcc -xc - -o t/program -L$OUTSIDE -lf -Wl,-rpath,$OUTSIDE");
     ws.ok("test //t");

@@ -139,7 +139,8 @@ fn start(invocation: &Invocation, output: OwnedFd) -> io::Result<Pid> {
 
 /// The system blames a script when it is the script's interpreter that is missing.
 fn explain(error: &io::Error, invocation: &Invocation) -> String {
-    match interpreter(&invocation.folder.join(&invocation.program)).filter(|_| error.kind() == io::ErrorKind::NotFound) {
+    match interpreter(&invocation.folder.join(&invocation.program)).filter(|_| error.kind() == io::ErrorKind::NotFound)
+    {
         Some(name) if name.ends_with('\r') => "its `#!` line ends with a carriage return; use Unix line endings".into(),
         Some(name) => format!("its `#!` line names `{name}`, which does not exist"),
         None => error.to_string(),

@@ -42,10 +42,7 @@ fn a_rule_keeps_all_that_its_definition_says() {
     assert!(test.is_testonly() && test.class.executable && package.get("tool.sh").is_some());
     assert_eq!((test.kind(), value(test, "timeout", &[]).as_str()), ("my_test", "\"long\""));
     assert_eq!(attribute("deps").aspects[0].to_string(), "//defs:defs.bzl%walk");
-    assert_eq!(
-        attribute("deps").providers.iter().map(|set| &*set[0].name).collect::<Vec<_>>(),
-        ["Info", "legacy"]
-    );
+    assert_eq!(attribute("deps").providers.iter().map(|set| &*set[0].name).collect::<Vec<_>>(), ["Info", "legacy"]);
     assert!(matches!(attribute("deps").cfg, Cfg::Transition(_)));
     assert_eq!(attribute("main").allow_files, AllowFiles::Suffixes(vec![".c".into()]));
     assert!(matches!(&attribute("_tool").cfg, Cfg::Exec(Some(group)) if group == "link"));

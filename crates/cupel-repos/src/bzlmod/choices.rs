@@ -20,7 +20,7 @@ pub struct Choices {
     made_for: u64,
     /// Modules whose built-in edition lacks something that the build needs.
     pub real: BTreeSet<String>,
-    /// Whether modules from a registry use extensions of modules that come from none.
+    /// Whether modules from a registry register toolchains or platforms, or use extensions of modules from none.
     pub whole_graph: bool,
 }
 

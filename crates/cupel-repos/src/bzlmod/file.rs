@@ -16,6 +16,7 @@ use starlark::values::none::NoneType;
 use super::module::{Dependency, Module, Override, Pin, Registration};
 use super::version::Version;
 use crate::definition::{Attributes, Source};
+use crate::fetch::http::redact;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -86,6 +87,13 @@ impl Builder {
         }
         if name == self.module.name {
             bail!("the root module `{name}` cannot be overridden");
+        }
+        // Overrides are stored, and a secret must not be.
+        if let Override::Single(Pin { registry, .. }) | Override::Multiple { registry, .. } = &given
+            && redact(registry) != *registry
+        {
+            return Err(error!("the `registry` of `{name}` must not hold a login or a query")
+                .help("take it out of the URL, and put the login in `~/.netrc`"));
         }
         match self.module.overrides.insert(name.to_string(), given) {
             Some(_) => Err(error!("the module `{name}` is overridden twice").help("keep one override")),

@@ -105,19 +105,19 @@ pub async fn origin(ctx: &Context, root: &Module, repo: RepoName) -> Result<Orig
     }
 }
 
-/// The resolved graph. Once a build has it, extensions must hear from all its modules.
+/// The resolved graph. Once a build has it, extensions and the search for toolchains must hear from all its modules.
 pub async fn resolution(ctx: &Context) -> Result<Arc<Resolution>> {
     let resolution = ctx.get(Resolve).await?;
-    ctx.get(ExtensionsHearAll).await?;
+    ctx.get(AllAreHeard).await?;
     Ok(resolution)
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct ExtensionsHearAll;
+struct AllAreHeard;
 
-memo_key!(ExtensionsHearAll);
+memo_key!(AllAreHeard);
 
-impl Key for ExtensionsHearAll {
+impl Key for AllAreHeard {
     type Output = ();
 
     async fn compute(&self, ctx: &Context) -> Result<()> {
@@ -135,6 +135,9 @@ impl Key for ExtensionsHearAll {
         for (&repo, resolved) in &resolution.modules {
             if local.contains(&repo) || is_built_in(ctx, &root, &resolved.key.name).await? {
                 continue;
+            }
+            if !resolved.module.toolchains.is_empty() || !resolved.module.platforms.is_empty() {
+                return Err(choices::revise(ctx, |choices| choices.whole_graph = true).await);
             }
             let names = resolved.module.dependencies.iter().map(|dependency| dependency.repo_name.as_deref());
             let dependencies = names.zip(&resolved.answers).filter_map(|(name, repo)| Some((name?.into(), *repo)));

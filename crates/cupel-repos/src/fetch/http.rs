@@ -40,6 +40,13 @@ pub struct Client {
 
 /// A URL fit for messages: without its login and the values of its query, where tokens live.
 pub fn redact(url: &str) -> String {
+    // A password with a bare `/`, `?` or `#` makes the URL malformed, and runs past its authority.
+    if let Some((scheme, rest)) = url.split_once("://")
+        && let Some((_, public)) = rest.rsplit_once('@')
+        && Url::parse(url).is_err()
+    {
+        return redact(&format!("{scheme}://{public}"));
+    }
     let (address, query) = url.split_once('?').map_or((url, ""), |(address, _)| (address, "?..."));
     let Some((scheme, rest)) = address.split_once("://") else { return format!("{address}{query}") };
     let authority = rest.split('/').next().unwrap_or(rest);
@@ -119,7 +126,8 @@ impl Client {
             Some(proxy) if url.scheme() == "http" && proxy.protocol() == ProxyProtocol::Http => {
                 let through = format!("http://{}:{}/{address}", proxy.host(), proxy.port());
                 let request = forward::agent(self.agent().config().clone()).get(through).header("Host", host);
-                let login = proxy.username().map(|name| basic_authorization(name, proxy.password().unwrap_or_default()));
+                let login =
+                    proxy.username().map(|name| basic_authorization(name, proxy.password().unwrap_or_default()));
                 login.into_iter().fold(request, |request, login| request.header("Proxy-Authorization", login))
             }
             proxy => self.agent().get(address).config().proxy(proxy).build(),
@@ -235,6 +243,7 @@ mod tests {
     #[test]
     fn logins_and_queries_are_not_shown() {
         assert_eq!(redact("https://me:p@ss@example.com/a@b.zip?token=1"), "https://example.com/a@b.zip?...");
+        assert_eq!(redact("https://me:p/s?s@example.com/a.zip"), "https://example.com/a.zip");
         assert_eq!(redact("file:///a/b.zip"), "file:///a/b.zip");
     }
 }

@@ -1,12 +1,11 @@
 //! `execute`. The program is an input of the rule; what the program reads is not.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
-use cupel_base::{Error, Event, Result, Str, bail};
+use cupel_base::process::{self, Ran};
+use cupel_base::{Event, Result, Str, bail};
 use cupel_value::{Arguments, Struct, Value};
 use indexmap::IndexMap;
 
@@ -61,63 +60,22 @@ pub fn execute(session: &Session, arguments: &mut Arguments) -> Result<Value> {
         };
     }
     let limit = Duration::try_from_secs_f64(seconds as f64 * repos.timeout_scale).unwrap_or_default();
-    let ran = session.ctx.blocking(|| run(command, limit));
-    let (status, stdout, stderr) = ran.map_err(|cause| Error::io("run", &program, cause))?;
+    let Ran { status, stdout, mut stderr } = match session.ctx.blocking(|| process::run(command, limit)) {
+        Ok(ran) => ran,
+        Err(cause) => return Ok(outcome(1, b"", format!("cannot run `{}`: {cause}\n", program.display()).as_bytes())),
+    };
+    if status.is_none() {
+        stderr.extend(b"Timed out");
+    }
+    let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
     if !quiet && stdout.len() + stderr.len() > 0 {
         let text = redact_text(&String::from_utf8_lossy(&[&stdout[..], &stderr].concat()));
         session.ctx.report(Event::Output { heading: None, bytes: text.into_bytes() });
     }
-    Ok(outcome(status, &stdout, &stderr))
+    Ok(outcome(code.map_or(NO_STATUS, i64::from), &stdout, &stderr))
 }
 
 fn outcome(status: i64, stdout: &[u8], stderr: &[u8]) -> Value {
     let text = |bytes| Value::from(String::from_utf8_lossy(bytes).as_ref());
     Struct::new(None, [("return_code", status.into()), ("stderr", text(stderr)), ("stdout", text(stdout))]).into()
-}
-
-fn run(mut command: Command, limit: Duration) -> io::Result<(i64, Vec<u8>, Vec<u8>)> {
-    // The watcher ends the whole group when its pipe closes: on a time-out, or however Cupel dies.
-    let mut watcher = Command::new("/bin/sh");
-    watcher.args(["-c", "read _; kill -KILL 0"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    let mut watcher = watcher.process_group(0).spawn()?;
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command
-        .process_group(watcher.id() as i32)
-        .stdin(Stdio::null())
-        .stdout(stdout.try_clone()?)
-        .stderr(stderr.try_clone()?);
-    let mut child = match command.spawn() {
-        Ok(child) => child,
-        Err(cause) => {
-            watcher.wait()?;
-            return Ok((
-                1,
-                Vec::new(),
-                format!("cannot run `{}`: {cause}\n", command.get_program().display()).into_bytes(),
-            ));
-        }
-    };
-    let start = Instant::now();
-    let mut status = child.try_wait()?;
-    while status.is_none() && start.elapsed() < limit {
-        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_micros(200), Duration::from_millis(50)));
-        status = child.try_wait()?;
-    }
-    watcher.wait()?;
-    // It may have left the group.
-    child.kill()?;
-    child.wait()?;
-    let content = |mut file: File| {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
-    };
-    let (stdout, mut stderr) = (content(stdout)?, content(stderr)?);
-    let code = match status {
-        Some(status) => status.code().or(status.signal().map(|signal| 128 + signal)).map_or(NO_STATUS, i64::from),
-        None => {
-            stderr.extend(b"Timed out");
-            NO_STATUS
-        }
-    };
-    Ok((code, stdout, stderr))
 }

@@ -13,7 +13,8 @@ use crate::locate::{SourceOf, file_of};
 use crate::mapping::{Mapping, extension_mapping};
 
 /// Attributes that Bazel gives every repository rule, and that mean nothing for one.
-const COMMON: [&str; 8] = ["exec_properties", "visibility", "tags", "licenses", "deprecation", "testonly", "features", "generator_name"];
+const COMMON: [&str; 8] =
+    ["exec_properties", "visibility", "tags", "licenses", "deprecation", "testonly", "features", "generator_name"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct InstanceOf(pub RepoName);

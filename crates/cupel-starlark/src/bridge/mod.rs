@@ -18,9 +18,9 @@ use starlark::values::{Heap, Value as HeapValue};
 
 use self::anchors::Anchors;
 pub(crate) use self::convert::is_definition;
-pub use self::members::legacy_provider;
 pub use self::convert::{to_fresh, to_heap, to_value};
 use self::instance::Instance;
+pub use self::members::legacy_provider;
 pub use self::wrapper::{add_value, as_value};
 use crate::Library;
 use crate::error::{Raise, from_starlark};

@@ -189,7 +189,8 @@ impl<'a> Pass<'a> {
 
     /// The compiler would inline `def f(g): return g(g)` for ever, so a callee must not be seen to be a parameter.
     fn hide_parameter(&mut self, start: usize) {
-        let name = self.text[start..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        let name =
+            self.text[start..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
         if self.parameters.contains(name) && !self.text[start + name.len()..].starts_with(['"', '\'']) {
             self.edits.wrap(start, start + name.len(), hooks::HIDE);
         }

@@ -162,9 +162,15 @@ fn a_rule_authors_mistake_is_an_error_at_their_line() {
         ("cc_common.compile(sorces = [], **common)", "no parameter `sorces`"),
         ("cc_common.compile(compilation_contexts = [dep], **common)", "expected a `CompilationContext`"),
         ("cc_common.link(output_type = 'dll', **common)", "not `dll`"),
-        ("cc_common.create_library_to_link(actions = ctx.actions, static_library = ctx.files.srcs[0])", "not named like an archive"),
+        (
+            "cc_common.create_library_to_link(actions = ctx.actions, static_library = ctx.files.srcs[0])",
+            "not named like an archive",
+        ),
         ("cc_common.create_linking_context(linker_inputs = depset([1]))", "a depset of `LinkerInput`"),
-        ("cc_common.get_tool_for_action(feature_configuration = features, action_name = 'cook')", "`action_config` for `cook`"),
+        (
+            "cc_common.get_tool_for_action(feature_configuration = features, action_name = 'cook')",
+            "`action_config` for `cook`",
+        ),
         ("cc_common.create_lto_backend_artifacts()", "create_lto_backend_artifacts"),
     ] {
         workspace(&format!("        {call}")).fails(1, "build //:mid").says(cause).says("defs.bzl:12");

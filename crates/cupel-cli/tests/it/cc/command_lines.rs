@@ -84,7 +84,9 @@ fn link(ws: &Workspace, output: &str) -> String {
     let group = regex::Regex::new(r"-Wl,--start-lib B/(\S*)_objs/(\w+)/.*? -Wl,--end-lib").unwrap();
     let line = group.replace_all(&line, "B/${1}lib$2.a");
     let whole = regex::Regex::new(r"B/a/_objs/left/left\S*").unwrap();
-    whole.replace(&line, "-Wl,-whole-archive B/a/libleft.lo -Wl,-no-whole-archive").replace("-Xlinker -rpath -Xlinker ", "R:")
+    whole
+        .replace(&line, "-Wl,-whole-archive B/a/libleft.lo -Wl,-no-whole-archive")
+        .replace("-Xlinker -rpath -Xlinker ", "R:")
 }
 
 #[track_caller]
@@ -142,7 +144,10 @@ fn each_library_comes_before_those_it_needs_and_no_linkopt_is_dropped() {
          R:$ORIGIN/test.runfiles/_main/_solib/_U_A_Aext+_S_Se_Cimp___Ue -LB/_solib -LB/_solib/_U_S_Sa_Cpre___Ua \
          -LB/_solib/_U_A_Aext+_S_Se_Cimp___Ue -Wl,-S ",
     );
-    assert_holds(&test, "m.pic.o -la_Slibleft B/a/libright.a -la_Sliblow -lexternal_Sext+_Se_Slibe -lp -Wl,-whole-archive a/libs.lo");
+    assert_holds(
+        &test,
+        "m.pic.o -la_Slibleft B/a/libright.a -la_Sliblow -lexternal_Sext+_Se_Slibe -lp -Wl,-whole-archive a/libs.lo",
+    );
 }
 
 #[test]

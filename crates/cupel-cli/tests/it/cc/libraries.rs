@@ -68,7 +68,9 @@ fn headers_defines_and_linkopts_reach_dependents() {
     ws.ok("run //:app").prints("plugin 110 5 42 7 12 fastbuild");
     ws.ok("run //:app -c opt").prints("plugin 110 5 42 7 12 opt");
     ws.ok("build //base -c opt");
-    assert!(["libbase.a", "libbase.pic.a", "libbase.so"].iter().all(|name| ws.exists(format!("bazel-bin/base/{name}"))));
+    assert!(
+        ["libbase.a", "libbase.pic.a", "libbase.so"].iter().all(|name| ws.exists(format!("bazel-bin/base/{name}")))
+    );
 }
 
 #[test]
@@ -157,7 +159,9 @@ fn a_generated_directory_is_compiled_file_by_file() {
 
 #[test]
 fn save_temps_keeps_the_preprocessed_source_and_the_assembly() {
-    let ws = Workspace::new("-- BUILD --\ncc_library(name = 'a', srcs = ['a.c'], defines = ['NAME=renamed'])\n-- a.c --\nint NAME;");
+    let ws = Workspace::new(
+        "-- BUILD --\ncc_library(name = 'a', srcs = ['a.c'], defines = ['NAME=renamed'])\n-- a.c --\nint NAME;",
+    );
     ws.ok("build //:a --save_temps");
     assert!(ws.read("bazel-bin/_objs/a/a.pic.i").contains("int renamed;"));
     assert!(ws.read("bazel-bin/_objs/a/a.pic.s").contains("renamed:"));

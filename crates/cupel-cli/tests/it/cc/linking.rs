@@ -37,9 +37,11 @@ fn programs_find_their_shared_libraries_from_anywhere() {
         ar rcs lib/libboth.a "$OUTSIDE/b.o"
     "#);
     ws.ok("test //... //deep/er:static.stripped");
-    ws.sh("b=$PWD/bazel-bin/deep/er; cd /; $b/static; $b/dynamic; cat $b/tool.txt").prints("101 a 3\n101 so 3\n101 so 3");
+    ws.sh("b=$PWD/bazel-bin/deep/er; cd /; $b/static; $b/dynamic; cat $b/tool.txt")
+        .prints("101 a 3\n101 so 3\n101 so 3");
     ws.sh("nm bazel-bin/deep/er/test").says(" U low").says(" T pinned");
-    ws.sh("cp -rL bazel-bin/deep/er/dynamic.runfiles $OUTSIDE/copy; $OUTSIDE/copy/_main/deep/er/dynamic").prints("101 so 3");
+    ws.sh("cp -rL bazel-bin/deep/er/dynamic.runfiles $OUTSIDE/copy; $OUTSIDE/copy/_main/deep/er/dynamic")
+        .prints("101 so 3");
     ws.sh("bazel-bin/deep/er/static.stripped").prints("101 a 3");
     ws.ok("run --dynamic_mode=off //deep/er:dynamic").prints("101 a 3");
     ws.ok("run --dynamic_mode=fully //deep/er:static").prints("101 so 3");
@@ -64,7 +66,8 @@ fn a_version_script_is_an_input_of_the_link() {
         { global: entry; local: *; };
         "#,
     );
-    let exported = "$CUPEL build //:plugin; nm -D --defined-only bazel-bin/libplugin.so | awk '$2 == \"T\" { print $3 }' | xargs";
+    let exported =
+        "$CUPEL build //:plugin; nm -D --defined-only bazel-bin/libplugin.so | awk '$2 == \"T\" { print $3 }' | xargs";
     ws.sh(exported).prints("entry");
     ws.edit("plugin.lds", "entry;", "entry; inner;");
     ws.sh(exported).prints("entry inner");
@@ -76,7 +79,9 @@ fn a_system_library_counts_by_content() {
     let options = format!("['-L{}', '-lvendor']", ws.outside().display());
     ws.write("BUILD", format!("cc_binary(name = 'app', srcs = ['main.c'], linkopts = {options})"));
     for code in [11, 12] {
-        ws.sh(&format!("cd $OUTSIDE; echo 'int vendor(void) {{ return {code}; }}' | gcc -xc - -c -o v.o; ar rcs libvendor.a v.o"));
+        ws.sh(&format!(
+            "cd $OUTSIDE; echo 'int vendor(void) {{ return {code}; }}' | gcc -xc - -c -o v.o; ar rcs libvendor.a v.o"
+        ));
         ws.fails(code, "run //:app");
     }
 }

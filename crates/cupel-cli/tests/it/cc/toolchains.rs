@@ -164,7 +164,10 @@ fn mistakes_in_the_description_are_named() {
         (r#"features = [feature("a", True, [flags("50%")])]"#, "starts no variable"),
         (r#"features = [feature("a", True, [flags("%{source}")])]"#, "no build variable `source`"),
         (r#"features = [feature("a", True, [flags("%{include_paths}")])]"#, "iterate_over"),
-        (r#"artifact_name_patterns = [artifact_name_pattern("executable", "", ".bin")]"#, "cannot have the extension `.bin`"),
+        (
+            r#"artifact_name_patterns = [artifact_name_pattern("executable", "", ".bin")]"#,
+            "cannot have the extension `.bin`",
+        ),
         (r#"cxx_builtin_include_directories = ["%sysroot%/include"]"#, "needs a `builtin_sysroot`"),
     ] {
         workspace(config).fails(1, "build //:app").says(cause);

@@ -40,12 +40,16 @@ fn versions_are_selected_and_only_what_is_needed_is_fetched() {
     let ws = workspace(&[dep("left@1.0"), dep("leaf@1.2"), dep("idle@1")].concat(), &["@leaf//:v.txt"]);
     let registry = Registry::on_disk(&ws);
     ["leaf@1.2", "leaf@1.10", "leaf@2.0", "idle@1"].iter().for_each(|module| registry.publish(module, ""));
-    registry.publish("left@1.0", &(dep("leaf@1.10") + "bazel_dep(name = 'absent', version = '1', dev_dependency = True)"));
+    registry
+        .publish("left@1.0", &(dep("leaf@1.10") + "bazel_dep(name = 'absent', version = '1', dev_dependency = True)"));
     build(&ws).arg("--nobuild").ok().says("asks for `leaf@1.2`, but the build has `leaf@1.10`");
     gives(&ws, build(&ws), "leaf@1.10", 0);
 
     ws.write("fix.patch", "--- a/v.txt\n+++ b/v.txt\n@@ -1 +1 @@\n-leaf@2.0\n+pinned\n");
-    ws.append("MODULE.bazel", "single_version_override(module_name = 'leaf', version = '2.0', patches = ['//:fix.patch'], patch_strip = 1)");
+    ws.append(
+        "MODULE.bazel",
+        "single_version_override(module_name = 'leaf', version = '2.0', patches = ['//:fix.patch'], patch_strip = 1)",
+    );
     gives(&ws, build(&ws), "pinned", 1);
 }
 
@@ -92,7 +96,8 @@ fn the_lock_file_is_enforced_and_only_added_to() {
     let tail = "    \"https://example.com/theirs\": \"not found\"\n  },\n  \"selectedYankedVersions\": {},\n  \"moduleExtensions\": {\"z\": [ 1,2 ], \"a\": \"\\u003d\"}\n}\n";
     ws.write("MODULE.bazel.lock", [head, tail].concat());
     gives(&ws, build(&ws), "lib@1", 0);
-    let (locked, sum) = (ws.read("MODULE.bazel.lock"), sha256(ws.read(registry.folder.join("modules/lib/1/MODULE.bazel")).as_bytes()));
+    let (locked, sum) =
+        (ws.read("MODULE.bazel.lock"), sha256(ws.read(registry.folder.join("modules/lib/1/MODULE.bazel")).as_bytes()));
     assert!(locked.starts_with(head) && locked.ends_with(tail) && locked.contains(&sum), "{locked}");
 
     let requests = server.requests().len();
@@ -111,7 +116,13 @@ fn the_lock_file_is_enforced_and_only_added_to() {
 fn the_real_module_takes_over_when_ours_lacks_a_file() {
     let ws = workspace(&dep("bazel_skylib@9"), &["@bazel_skylib//:v.txt"]);
     let registry = Registry::on_disk(&ws);
-    registry.publish_with("bazel_skylib@9", "", "", &[("lib/BUILD", ""), ("lib/paths.bzl", "paths = 'real'")], json!({}));
+    registry.publish_with(
+        "bazel_skylib@9",
+        "",
+        "",
+        &[("lib/BUILD", ""), ("lib/paths.bzl", "paths = 'real'")],
+        json!({}),
+    );
     ws.write("which/BUILD", "load('@bazel_skylib//lib:paths.bzl', 'paths')\nfilegroup(name = type(paths))");
     ws.write("typo/BUILD", "load('@bazel_skylib//lib:pathz.bzl', 'paths')");
     ws.fails(1, "build //typo:all").says("the real one has no `lib/pathz.bzl` either");
@@ -124,9 +135,7 @@ fn the_real_module_takes_over_when_ours_lacks_a_file() {
     ws.ok("build //which:struct --builtin_modules=always");
 }
 
-#[test]
-fn toolchains_are_searched_in_order_and_no_further_than_needed() {
-    let rules = r#"
+const TOOL_RULES: &str = r#"
 tool = rule(lambda ctx: [platform_common.ToolchainInfo(name = ctx.label.workspace_name or "root")])
 
 def _user(ctx):
@@ -138,10 +147,14 @@ def declare():
     tool(name = "tool")
     native.toolchain(name = "toolchain", toolchain = ":tool", toolchain_type = Label("//:type"))
 "#;
+
+#[test]
+fn toolchains_are_searched_in_order_and_no_further_than_needed() {
     let ws = workspace(&[dep("stranger@1"), dep("kind@1"), dep("vendor@1")].concat(), &[]);
     ws.write("BUILD", "load('@kind//:rules.bzl', 'declare', 'user')\ndeclare()\nuser(name = 'out', out = 'out.txt')");
     let registry = Registry::on_disk(&ws);
-    let kind = [("rules.bzl", rules), ("BUILD", "toolchain_type(name = 'type', visibility = ['//visibility:public'])")];
+    let kind =
+        [("rules.bzl", TOOL_RULES), ("BUILD", "toolchain_type(name = 'type', visibility = ['//visibility:public'])")];
     registry.publish_with("kind@1", "", "", &kind, json!({}));
     let vendor = [("BUILD", "load('@kind//:rules.bzl', 'declare')\ndeclare()")];
     registry.publish_with("vendor@1", "", &(dep("kind@1") + "register_toolchains('//:all')"), &vendor, json!({}));
@@ -149,6 +162,44 @@ def declare():
     gives(&ws, build(&ws), "vendor+", 2);
     ws.append("MODULE.bazel", "register_toolchains('//:toolchain')");
     gives(&ws, build(&ws), "root", 0);
+}
+
+#[test]
+fn registry_modules_supply_toolchains_for_local_types() {
+    let declared = "toolchain_type(name = 'type', visibility = ['//visibility:public'])";
+    for home in ["app", "kind"] {
+        let module = "module(name = 'app')\nbazel_dep(name = 'kind')\nlocal_path_override(module_name = 'kind', path = 'kind')\n";
+        let ws = workspace(&[module, &dep("vendor@1")].concat(), &[]);
+        local_module(&ws, "kind", "module(name = 'kind')");
+        for folder in [".", "kind"] {
+            ws.write(format!("{folder}/rules.bzl"), TOOL_RULES);
+            ws.write(format!("{folder}/BUILD"), declared);
+        }
+        let load = format!("load('@{home}//:rules.bzl', 'declare', 'user')\n");
+        ws.write("use/BUILD", format!("{load}user(name = 'out', out = 'out.txt')"));
+        let (registry, server) = Registry::served(&ws);
+        let registers = dep(&format!("{home}@1")) + "register_toolchains('//:all')";
+        registry.publish_with("vendor@1", "", &registers, &[("BUILD", &format!("{load}declare()"))], json!({}));
+        for _ in 0..2 {
+            ws.fails(1, "build //use:out").says("no matching toolchain").says("not searched: `vendor`");
+        }
+        assert!(server.requests().is_empty());
+        ws.ok(if home == "app" { "mod deps" } else { "build @vendor//:tool" });
+        ws.ok("build //use:out").lacks("not searched");
+        assert_eq!(ws.read("bazel-bin/use/out.txt"), "vendor+");
+    }
+}
+
+#[test]
+fn a_login_in_the_registry_of_an_override_is_refused() {
+    for call in ["single_version_override(", "multiple_version_override(versions = ['1', '2'], "] {
+        let ws = workspace("", &[]);
+        let (_, server) = Registry::served(&ws);
+        let url = server.url.replace("://", "://me:hunter2@");
+        ws.write("MODULE.bazel", format!("{call}module_name = 'lib', registry = '{url}')"));
+        ws.fails(1, "build //:out").says("must not hold a login").says(".netrc").lacks("hunter2");
+        ws.sh(r#"if grep -rl hunter2 "$XDG_CACHE_HOME"; then exit 1; fi"#);
+    }
 }
 
 #[test]

@@ -54,7 +54,8 @@ fn a_vendored_checkout_builds_with_no_cache_and_no_network() {
 #[test]
 fn mod_shows_the_graph_and_its_reasons() {
     let (ws, _server) = workspace();
-    ws.ok("mod graph").prints("<root> (app@3)\n├───left@1\n│   └───leaf@2\n└───right@1\n    ├───leaf@2 (*)\n    └───left@1 (*)");
+    ws.ok("mod graph")
+        .prints("<root> (app@3)\n├───left@1\n│   └───leaf@2\n└───right@1\n    ├───leaf@2 (*)\n    └───left@1 (*)");
     ws.ok("mod deps right").prints("right@1\n├───leaf@2\n└───left@1");
     ws.ok("mod explain leaf").says("└───leaf@2 # (was 1, cause right@1)");
     ws.ok("mod graph --output=graph").says("\"left@1\" -> \"leaf@2\"");

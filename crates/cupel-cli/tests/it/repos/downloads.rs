@@ -39,7 +39,9 @@ fn mirrors_redirects_and_retries() {
 
 #[test]
 fn every_failing_mirror_is_named() {
-    let server = Server::start(|path, _| if path == "/loop.zip" { Reply::Redirect(path.to_owned()) } else { Reply::Status(403) });
+    let server = Server::start(
+        |path, _| if path == "/loop.zip" { Reply::Redirect(path.to_owned()) } else { Reply::Status(403) },
+    );
     let ws = workspace(&format!("urls = ['{0}/a.zip', '{0}/loop.zip']", server.url));
     ws.fails(1, "build //:out").says("a.zip`: the server answers 403").says("loop.zip`: it redirects more than");
 }
@@ -84,7 +86,10 @@ fn offline_lists_all_that_is_missing_and_uses_a_distdir() {
 fn credentials_reach_their_server_and_nothing_else() {
     let other = Server::start(|_, _| Reply::Body(packed()));
     let target = format!("{}/p.tar.gz", other.url);
-    let server = Server::start(move |path, _| if path.starts_with("/p.") { Reply::Redirect(target.clone()) } else { Reply::Status(401) });
+    let server =
+        Server::start(
+            move |path, _| if path.starts_with("/p.") { Reply::Redirect(target.clone()) } else { Reply::Status(401) },
+        );
     let with_login = server.url.replace("://", "://me:hunter2@");
     let ws = workspace(&format!("url = '{with_login}/denied.tar.gz?token=sesame'"));
     ws.fails(1, "build //:out").says("401").lacks("hunter2").lacks("sesame");
@@ -96,7 +101,13 @@ fn credentials_reach_their_server_and_nothing_else() {
 
     ws.write("../outside/netrc", "machine 127.0.0.1 password hunter2");
     let netrc = ws.outside().join("netrc");
-    declare(&ws, &format!("url = '{}/p.tgz', netrc = {netrc:?}, auth_patterns = {{'127.0.0.1': 'Bearer <password>'}}", server.url));
+    declare(
+        &ws,
+        &format!(
+            "url = '{}/p.tgz', netrc = {netrc:?}, auth_patterns = {{'127.0.0.1': 'Bearer <password>'}}",
+            server.url
+        ),
+    );
     gives(&ws, build(&ws), "packed", 1);
     assert!(server.requests().last().unwrap().contains("authorization: Bearer hunter2"));
     assert!(!other.requests().concat().contains("authorization"));
@@ -125,7 +136,10 @@ fn each_format_is_read() {
         for kind in tar tar.gz tar.xz tar.bz2 tar.zst; do tar caf p.$kind ./top; done
         python3 -m zipfile -c p.zip top; cp top/real link; ar rc p.deb link top/v.txt"#);
     for kind in ["tar", "tar.gz", "tar.xz", "tar.bz2", "tar.zst", "zip", "deb"] {
-        declare(&ws, &format!("url = 'file://{}/p.{kind}', build_file_content = {EXPORT_ALL:?}", ws.outside().display()));
+        declare(
+            &ws,
+            &format!("url = 'file://{}/p.{kind}', build_file_content = {EXPORT_ALL:?}", ws.outside().display()),
+        );
         if kind == "deb" {
             ws.edit("MODULE.bazel", "'top'", "''");
         }
@@ -190,4 +204,26 @@ fn single_files_and_git_revisions() {
     gives(&ws, build(&ws), "file first second third", 4);
     ws.write("../outside/f", "changed\n");
     gives(&ws, build(&ws), "changed first second third", 1);
+}
+
+#[test]
+fn the_login_of_a_git_remote_is_never_on_disk() {
+    if missing("git") {
+        return;
+    }
+    let ws = Workspace::new("");
+    // What is there while Git waits for the server is what a killed fetch leaves.
+    let (cache, copy) = (ws.cache(), ws.outside().join("copy"));
+    let server = Server::start(move |_, earlier| {
+        if earlier == 0 {
+            std::process::Command::new("cp").arg("-a").args([&cache, &copy]).status().unwrap();
+        }
+        Reply::Status(401)
+    });
+    let rule = "use_repo_rule('@bazel_tools//tools/build_defs/repo:git.bzl', 'git_repository')";
+    let remote = server.url.replace("://", "://me:hunter2@");
+    ws.write("MODULE.bazel", format!("{rule}(name = 'r', tag = 'v1', remote = '{remote}/r.git')"));
+    ws.fails(1, "fetch --repo=@r").says("`git fetch` failed").lacks("hunter2");
+    assert!(server.requests().concat().contains("Basic bWU6aHVudGVyMg=="));
+    ws.sh(r#"grep -rq --include=config /r.git "$OUTSIDE/copy" && ! grep -rl hunter2 "$OUTSIDE/copy""#);
 }

@@ -78,7 +78,10 @@ fn the_root_overrides_and_injects_repositories() {
     ws.write("local/v.txt", "local\n");
     ws.append("MODULE.bazel", "include('//:more.MODULE.bazel')\noverride_repo(names, base = 'local')\ninject_repo(names, extra = 'local')\nuse_repo(names, 'broken')");
     let rule = "use_repo_rule('@bazel_tools//tools/build_defs/repo:local.bzl', 'new_local_repository')";
-    ws.write("more.MODULE.bazel", format!("{rule}(name = 'local', path = 'local', build_file_content = {EXPORT_ALL:?})"));
+    ws.write(
+        "more.MODULE.bazel",
+        format!("{rule}(name = 'local', path = 'local', build_file_content = {EXPORT_ALL:?})"),
+    );
     joining(&ws, &["@mine//:v.txt", "@broken//:v.txt"]);
     gives(&ws, build(&ws), "app:a host:h local own local", 3);
     ws.edit("MODULE.bazel", "inject_repo", "override_repo");

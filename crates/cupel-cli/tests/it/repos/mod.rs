@@ -13,7 +13,10 @@ use crate::common::{Invocation, Workspace};
 
 /// Adds the target `//:out`, which joins the words of `sources`.
 fn joining(ws: &Workspace, sources: &[&str]) {
-    ws.write("BUILD", format!(r#"genrule(name = "out", srcs = {sources:?}, outs = ["out.txt"], cmd = "echo $$(cat $(SRCS)) > $@")"#));
+    ws.write(
+        "BUILD",
+        format!(r#"genrule(name = "out", srcs = {sources:?}, outs = ["out.txt"], cmd = "echo $$(cat $(SRCS)) > $@")"#),
+    );
 }
 
 /// Builds `//:out`, which must hold `wanted`, after `fetches` repository rules have run.

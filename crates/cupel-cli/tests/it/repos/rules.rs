@@ -125,7 +125,11 @@ fn a_path_prints_as_its_string_does() {
 
 #[test]
 fn a_rule_writes_only_in_its_repository() {
-    for body in [r#"ctx.file(outside.get_child("f"))"#, "ctx.symlink(outside, 'link')\nctx.file('link/f')", "ctx.delete(outside)"] {
+    for body in [
+        r#"ctx.file(outside.get_child("f"))"#,
+        "ctx.symlink(outside, 'link')\nctx.file('link/f')",
+        "ctx.delete(outside)",
+    ] {
         let ws = rule(body);
         ws.fails(1, "build //:out").says("outside the repository").says("r.bzl:");
         assert!(ws.exists("../outside") && !ws.exists("../outside/f"));

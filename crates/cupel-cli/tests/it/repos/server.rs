@@ -45,7 +45,11 @@ impl Server {
     }
 }
 
-fn serve(mut stream: TcpStream, requests: &Mutex<Vec<String>>, answer: &dyn Fn(&str, usize) -> Reply) -> std::io::Result<()> {
+fn serve(
+    mut stream: TcpStream,
+    requests: &Mutex<Vec<String>>,
+    answer: &dyn Fn(&str, usize) -> Reply,
+) -> std::io::Result<()> {
     let mut lines = BufReader::new(stream.try_clone()?).lines().map_while(Result::ok);
     let head = lines.by_ref().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
     let path = head.split(' ').nth(1).unwrap_or_default().to_owned();
@@ -58,6 +62,7 @@ fn serve(mut stream: TcpStream, requests: &Mutex<Vec<String>>, answer: &dyn Fn(&
     let (status, header, body, sent) = match &reply {
         Reply::Body(body) => (200, String::new(), &body[..], body.len()),
         Reply::CutOff(body) | Reply::Stall(body) => (200, String::new(), &body[..], body.len() / 2),
+        Reply::Status(401) => (401, "WWW-Authenticate: Basic realm=\"test\"\r\n".to_owned(), &[][..], 0),
         Reply::Status(status) => (*status, String::new(), &[][..], 0),
         Reply::Redirect(to) => (302, format!("Location: {to}\r\n"), &[][..], 0),
     };

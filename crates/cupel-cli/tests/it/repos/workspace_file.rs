@@ -70,13 +70,19 @@ fn repo_mapping_renames_and_a_declaration_beats_a_built_in_module() {
 
 #[test]
 fn a_load_sees_only_what_is_declared_above_it() {
-    let ws = workspace("-- WORKSPACE --\nload('@late//:x.bzl', 'x')\nlocal_repository(name = 'late', path = '.')", &["@late//:x"]);
+    let ws = workspace(
+        "-- WORKSPACE --\nload('@late//:x.bzl', 'x')\nlocal_repository(name = 'late', path = '.')",
+        &["@late//:x"],
+    );
     ws.fails(1, "build //:out").says("no repository `@late` is declared before this `load`").says("WORKSPACE:1");
 }
 
 #[test]
 fn beside_a_module_the_file_is_read_only_on_request() {
-    let ws = workspace("-- WORKSPACE --\nlocal_repository(name = 'a', path = '../outside/one')\n-- MODULE.bazel --", &["@a//:v.txt"]);
+    let ws = workspace(
+        "-- WORKSPACE --\nlocal_repository(name = 'a', path = '../outside/one')\n-- MODULE.bazel --",
+        &["@a//:v.txt"],
+    );
     gives(&ws, build(&ws), "one", 1);
     ws.write("MODULE.bazel", "module(name = 'app')");
     ws.fails(1, "build //:out").says("--enable_workspace");

@@ -4,7 +4,7 @@ mod describe;
 mod report;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use cupel_base::depset::unique;
 use cupel_base::memo::{Context, Key};
@@ -144,12 +144,18 @@ impl<'a> Probe<'a> {
 
     /// What the driver printed: `Ok` if it succeeded.
     fn run(&self, arguments: &[&str]) -> Result<Result<String, String>> {
+        const LIMIT: std::time::Duration = std::time::Duration::from_secs(120);
         let mut command = Command::new(&self.driver);
-        command.args(arguments).current_dir("/").stdin(Stdio::null()).env_clear();
+        command.args(arguments).current_dir("/").env_clear();
         command.envs(self.environment.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        let output = self.ctx.blocking(|| command.output()).map_err(|cause| Error::io("run", &self.driver, cause))?;
+        let ran = self.ctx.blocking(|| cupel_base::process::run(command, LIMIT));
+        let output = ran.map_err(|cause| Error::io("run", &self.driver, cause))?;
+        let status = output.status.ok_or_else(|| {
+            Error::io("run", &self.driver, format!("it gave no answer in {} seconds", LIMIT.as_secs()))
+                .help("if it is a wrapper, check that it does not start itself; `CC` names another compiler")
+        })?;
         let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
-        Ok(if output.status.success() { Ok(printed) } else { Err(printed) })
+        Ok(if status.success() { Ok(printed) } else { Err(printed) })
     }
 
     fn find_in(&self, folders: &[impl AsRef<str>], name: &str) -> Option<PathBuf> {

@@ -61,15 +61,7 @@ macro_rules! conversions {
     )*};
 }
 
-conversions!(
-    Text(Str),
-    Text(&Str),
-    Text(&str),
-    Text(String),
-    Bool(bool),
-    File(Artifact),
-    List(Vec<Str>)
-);
+conversions!(Text(Str), Text(&Str), Text(&str), Text(String), Bool(bool), File(Artifact), List(Vec<Str>));
 
 impl From<Depset<Str>> for Variable {
     fn from(set: Depset<Str>) -> Variable {

@@ -63,9 +63,10 @@ impl<'a> LinkLine<'a> {
         let shared = library.interface_library.as_ref().or(library.dynamic_library.as_ref());
         match (archive, shared) {
             (Some((archive, objects)), _) if self.prefer_static || shared.is_none() => {
-                if self.seen.insert(archive) {
-                    self.add_archive(archive, objects, whole_archive || library.alwayslink);
+                if !self.seen.insert(archive) {
+                    return;
                 }
+                self.add_archive(archive, objects, whole_archive || library.alwayslink);
             }
             (_, Some(shared)) if self.seen.insert(shared) => {
                 self.add_shared(shared);

@@ -113,8 +113,12 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
 
     let flags =
         link.flags.iter().chain(link.inputs.iter().flat_map(|input| &input.flags)).chain(&scope.options().linkopts);
-    let general =
-        LinkVariables { flags: flags.cloned().collect(), is_shared: is_full_shared, keep_debug: false, is_test: link.is_test };
+    let general = LinkVariables {
+        flags: flags.cloned().collect(),
+        is_shared: is_full_shared,
+        keep_debug: false,
+        is_test: link.is_test,
+    };
     let mut variables = general.build(scope.toolchain, &scope.features);
     variables.set("output_execpath", link.output.path());
     let places: Vec<_> = [&link.output].into_iter().chain(&link.solib_link).collect();

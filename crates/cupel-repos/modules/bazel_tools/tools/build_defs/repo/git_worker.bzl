@@ -11,8 +11,26 @@ _UNSET = {name: None for name in [
     "GIT_WORK_TREE",
 ]}
 
+def _split_login(remote):
+    """`remote` without its login, and the flags that put it back for one command, so that no file of Git's holds it."""
+    scheme, _, rest = remote.partition("://")
+    authority, slash, path = rest.partition("/")
+    login, _, host = authority.rpartition("@")
+    if not login or scheme not in ["http", "https", "ftp", "ftps"]:
+        return remote, []
+    public = scheme + "://" + host + slash
+    private = scheme + "://" + login.replace("=", "%3D") + "@" + host + slash
+
+    # The longer prefix wins over the user's own rewrites; the shorter one serves submodules.
+    return public + path, [
+        word
+        for tail in [path, ""]
+        for word in ["-c", "url." + private + tail + ".insteadOf=" + public + tail]
+    ]
+
 def _try_git(ctx, directory, *arguments):
-    return ctx.execute(["git"] + list(arguments), environment = _UNSET, working_directory = directory, quiet = not ctx.attr.verbose)
+    command = ["git"] + _split_login(ctx.attr.remote)[1] + list(arguments)
+    return ctx.execute(command, environment = _UNSET, working_directory = directory, quiet = not ctx.attr.verbose)
 
 def _git(ctx, directory, *arguments):
     result = _try_git(ctx, directory, *arguments)
@@ -38,7 +56,7 @@ def git_repo(ctx, directory):
 
     ctx.report_progress("cloning " + revision)
     _git(ctx, directory, "init", "--quiet")
-    _git(ctx, directory, "remote", "add", "--", "origin", ctx.attr.remote)
+    _git(ctx, directory, "remote", "add", "--", "origin", _split_login(ctx.attr.remote)[0])
     depth = "--shallow-since=" + ctx.attr.shallow_since if ctx.attr.shallow_since else "--depth=1"
     if _try_git(ctx, directory, "fetch", depth, "--", "origin", refspec).return_code != 0:
         # Some servers give no shallow history, or no commit by its name.
