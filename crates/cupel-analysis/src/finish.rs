@@ -92,7 +92,7 @@ fn analysis_test_script(ctx: &RuleContext, result: &Value) -> Result<Artifact> {
     let message: Str = result.field("message").unwrap_or_default().to().unwrap_or_default();
     let status = u8::from(result.field("success") != Some(Value::Bool(true)));
     let script = ctx.declare_file(&format!("{}.sh", ctx.label().name()));
-    ctx.write(&script, format!("#!/bin/sh\nprintf '%s\\n' {}\nexit {status}\n", crate::quote(&message)), true)?;
+    ctx.write(&script, format!("#!/bin/sh\nprintf '%s\\n' {}\nexit {status}\n", cupel_plan::quote(&message)), true)?;
     Ok(script)
 }
 

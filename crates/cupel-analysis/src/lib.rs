@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 
 pub use aspect::{AspectInstance, with_aspects};
 pub use config::{Config, Configuration};
-pub use context::{Attrs, Dependency, Features, Locations, RuleContext, Toolchains, quote, tokenize};
+pub use context::{Attrs, Dependency, Features, Locations, RuleContext, Toolchains, tokenize};
 use cupel_base::{Result, Str};
 use cupel_loading::RuleClass;
 use cupel_value::Providers;

@@ -145,5 +145,5 @@ fn test_variables(session: &Session, root: &ExecutionRoot, test: &TestSpec) -> R
 }
 
 fn join(words: impl IntoIterator<Item = String>) -> String {
-    words.into_iter().map(|word| cupel_analysis::quote(&word).to_string()).collect::<Vec<_>>().join(" ")
+    words.into_iter().map(|word| cupel_plan::quote(&word)).collect::<Vec<_>>().join(" ")
 }

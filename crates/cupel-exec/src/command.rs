@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cupel_base::{Result, Str, bail, error, path};
-use cupel_plan::{CommandLine, ParamFileFormat};
+use cupel_plan::{CommandLine, ParamFileFormat, quote};
 use serde::Serialize;
 
 use crate::build::Build;
@@ -76,15 +76,6 @@ fn flag_lines(words: &[Str]) -> (Vec<String>, Vec<Str>) {
         }
     }
     (flags, others)
-}
-
-/// Quotes for a shell exactly where Bazel does, since programs read these files with parsers of their own.
-pub(crate) fn quote(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "@%-_+:,./~".contains(c);
-    match !word.is_empty() && !word.starts_with('~') && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }
 
 fn escape_for_gcc(word: &str) -> String {

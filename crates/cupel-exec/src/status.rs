@@ -8,7 +8,6 @@ use cupel_base::{Error, Event, Result, error};
 use cupel_plan::Artifact;
 
 use crate::build::{Build, Halt};
-use crate::command::quote;
 use crate::sandbox::{Exit, Invocation, Isolation, Needs, Slots, Watch};
 
 /// Writes both files. The stable one is left alone if it is right, and the volatile one is in no key.
@@ -48,7 +47,7 @@ fn run_command(build: &Build) -> Result<String, Halt> {
     let needs = Needs { isolation: Isolation::None, block_network: false, in_memory: false, kind: "".into() };
     let slot = build.sandboxes.prepare(&mut slots, &needs, &[], &[])?;
     let printed = slot.temporary_folder().0.join("status");
-    let script = format!("exec >{}\n{command}", quote(&printed.to_string_lossy()));
+    let script = format!("exec >{}\n{command}", cupel_plan::quote(&printed.to_string_lossy()));
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let invocation = Invocation {
         program: "/bin/sh".into(),

@@ -209,3 +209,12 @@ impl List {
         Ok(())
     }
 }
+
+/// Quotes for a shell exactly where Bazel does, since programs read parameter files and expanded locations with parsers of their own.
+pub fn quote(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "@%-_+:,./~".contains(c);
+    match !word.is_empty() && !word.starts_with('~') && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

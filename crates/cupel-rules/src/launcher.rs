@@ -1,6 +1,6 @@
 //! The part that generated launcher scripts share: finding their runfiles.
 
-use cupel_analysis::quote;
+use cupel_plan::quote;
 
 /// POSIX shell that exports as `RUNFILES_DIR` the absolute path of the runfiles folder that holds `file`.
 ///

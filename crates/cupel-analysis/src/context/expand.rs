@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cupel_base::{Label, Result, Shared, Str, bail, error};
-use cupel_plan::Artifact;
+use cupel_plan::{Artifact, quote};
 use cupel_value::{TargetInfo, Value};
 
 use super::{Dependency, RuleContext};
@@ -185,15 +185,6 @@ fn remedy(name: &str) -> String {
 
 fn is_location_function(name: &str) -> bool {
     matches!(name.strip_suffix('s').unwrap_or(name), "location" | "execpath" | "rootpath" | "rlocationpath")
-}
-
-/// Bazel's quoting, which leaves more alone than a general one would: these paths also end up in plain text.
-pub fn quote(word: &str) -> String {
-    if !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"@%-_+:,./~".contains(&b)) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }
 
 enum Meaning {

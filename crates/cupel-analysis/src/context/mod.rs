@@ -15,7 +15,7 @@ use cupel_loading::{AspectClass, Rule, locate};
 use cupel_options::BuildOptions;
 use cupel_plan::Runfiles;
 use cupel_value::{TargetInfo, Value};
-pub use expand::{Locations, quote, tokenize};
+pub use expand::{Locations, tokenize};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 

@@ -1,12 +1,11 @@
 //! A registered action as aspects and analysis tests see it.
 
 use cupel_base::{Depset, Result, Str};
-use cupel_plan::{Action, ActionKind, Artifact, Callback, CommandLine, Contents, Expander, ParamFileFormat};
+use cupel_plan::{Action, ActionKind, Artifact, Callback, CommandLine, Contents, Expander, ParamFileFormat, quote};
 use cupel_value::{Native, Value};
 use serde::{Deserialize, Serialize};
 
 use super::args::Args;
-use crate::quote;
 
 /// What `target.actions` shows.
 pub(crate) fn actions_value(actions: &[Action]) -> Value {

@@ -1,7 +1,8 @@
 //! `py_binary` and `py_test`: a launcher that starts the interpreter on the main file, in the runfiles.
 
-use cupel_analysis::{RuleContext, quote};
+use cupel_analysis::RuleContext;
 use cupel_base::{Depset, Result, error};
+use cupel_plan::quote;
 use cupel_plan::{Artifact, Runfiles};
 use cupel_value::{DefaultInfo, Providers, Value};
 
