@@ -112,7 +112,16 @@ impl Key for Resolution {
         // Of the platforms that have every mandatory type, the first with the most optional ones.
         let usable = attempts.iter().filter(|attempt| self.missing(attempt).next().is_none());
         let best = usable.rev().max_by_key(|attempt| attempt.found.iter().flatten().count());
-        let best = best.ok_or_else(|| self.no_match(&attempts, target_platform.label))?;
+        let Some(best) = best else {
+            let error = self.no_match(&attempts, target_platform.label);
+            let unsearched = repositories(ctx).unsearched(ctx).await?.join("`, `");
+            return Err(match unsearched.is_empty() {
+                true => error,
+                false => error
+                    .note(format!("no registry was asked for a toolchain; not searched: `{unsearched}`"))
+                    .help("if one of them has it, register it in the root module, or run `cupel mod deps` once"),
+            });
+        };
 
         let exec_platform = Some(best.platform).filter(|_| all_platforms.len() > 1);
         let mut resolved = Vec::new();

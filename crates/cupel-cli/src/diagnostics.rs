@@ -86,10 +86,17 @@ fn mask_secrets(line: &str) -> String {
         let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
         let (url, end) = rest.split_at(rest.trim_end_matches(['"', '\'', ' ']).len());
         let (address, query) = url.split_at(url.find('?').map_or(url.len(), |at| at + 1));
-        let (login, place) = address.split_at(address.split('/').next().and_then(|host| host.rfind('@')).unwrap_or(0));
+        let (login, place) = address.split_at(login_length(address));
         format!("{scheme}://{}{place}{}{end}", stars(login), stars(query))
     };
     line.split_inclusive(['"', '\'', ' ']).map(mask).collect()
+}
+
+/// A password may hold a bare `/`. Then what stands before the first one is no host, as its port is no number.
+fn login_length(address: &str) -> usize {
+    let authority = address.split('/').next().unwrap_or(address);
+    let is_malformed = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    authority.rfind('@').or_else(|| address.rfind('@').filter(|_| is_malformed)).unwrap_or(0)
 }
 
 /// The bytes of `line` to underline. The file may have changed since, so nothing in `location` is trusted.

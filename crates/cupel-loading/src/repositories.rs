@@ -27,6 +27,11 @@ pub trait Repositories: Send + Sync {
         tier: usize,
     ) -> BoxFuture<'a, Result<Option<Vec<Str>>>>;
 
+    /// The modules whose toolchains no tier holds, because nothing has needed them from a registry yet.
+    fn unsearched<'a>(&'a self, _ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
     /// Registered execution platforms, as canonical target patterns.
     fn execution_platforms<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>>;
 

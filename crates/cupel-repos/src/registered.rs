@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cupel_base::memo::{Context, Key};
-use cupel_base::{Error, Event, Label, PackageId, RepoMapping, RepoName, Result, Str, memo_key};
+use cupel_base::{Error, Label, PackageId, RepoMapping, RepoName, Result, Str, memo_key};
 use serde::{Deserialize, Serialize};
 
 use crate::bzlmod::choices::StoredChoices;
@@ -103,23 +103,15 @@ impl Key for NearToolchains {
     }
 }
 
-/// Names the modules that were not looked up for a toolchain of one of the types of `home`.
-async fn warn_of_unsearched(ctx: &Context, home: &str) -> Result<()> {
+/// The modules that no registry was asked for, so that their toolchains are unknown.
+pub async fn unsearched(ctx: &Context) -> Result<Vec<Str>> {
+    if ctx.get(StoredChoices).await?.whole_graph {
+        return Ok(Vec::new());
+    }
     let near = members(ctx, false).await?;
     let dependencies = near.iter().flat_map(|member| member.dependencies.values());
-    let unsearched: BTreeSet<_> = dependencies
-        .filter(|repo| near.iter().all(|member| member.repo != **repo))
-        .map(|repo| format!("`{}`", repo.as_str().trim_end_matches('+')))
-        .collect();
-    if !unsearched.is_empty() {
-        let warning = Error::new(format!("no toolchain matches a type of `{home}`, and no registry was asked for one"))
-            .note(format!("not searched: {}", Vec::from_iter(unsearched).join(", ")))
-            .help("if one of them has it, register it in the root module, or run `cupel mod deps` once");
-        ctx.report(Event::Warning(warning));
-        // A stored result would leave the next command's error without this.
-        ctx.never_store();
-    }
-    Ok(())
+    let far = dependencies.filter(|repo| near.iter().all(|member| member.repo != **repo));
+    Ok(BTreeSet::from_iter(far.map(|repo| Str::from(repo.as_str().trim_end_matches('+')))).into_iter().collect())
 }
 
 impl Key for FarToolchains {
@@ -139,10 +131,6 @@ impl Key for FarToolchains {
         }
         // A type that no registry gave is no reason to ask one.
         if origin.is_some() && !ctx.get(StoredChoices).await?.whole_graph {
-            // Built-in rules ask for optional types of their own in every build.
-            if origin != Some(Origin::BuiltIn) {
-                warn_of_unsearched(ctx, home).await?;
-            }
             return Ok(Vec::new());
         }
         let (near, mut members) =

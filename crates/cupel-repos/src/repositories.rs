@@ -76,6 +76,10 @@ impl Repositories for Provider {
         .boxed()
     }
 
+    fn unsearched<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>> {
+        crate::registered::unsearched(ctx).boxed()
+    }
+
     fn execution_platforms<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>> {
         async move { Ok(ctx.get(ExecutionPlatforms).await?.to_vec()) }.boxed()
     }
