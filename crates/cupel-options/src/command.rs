@@ -6,8 +6,12 @@ pub enum Command {
     Build,
     Test,
     Run,
+    Install,
     Clean,
+    Cache,
     Info,
+    Options,
+    Doctor,
     Fetch,
     Vendor,
     Mod,
@@ -17,9 +21,9 @@ pub enum Command {
 }
 
 impl Command {
-    pub const ALL: [Command; 11] = {
+    pub const ALL: [Command; 15] = {
         use Command::*;
-        [Build, Test, Run, Clean, Info, Fetch, Vendor, Mod, Version, Help, Shutdown]
+        [Build, Test, Run, Install, Clean, Cache, Info, Options, Doctor, Fetch, Vendor, Mod, Version, Help, Shutdown]
     };
 
     pub fn from_name(name: &str) -> Option<Command> {
@@ -31,8 +35,12 @@ impl Command {
             Command::Build => "build",
             Command::Test => "test",
             Command::Run => "run",
+            Command::Install => "install",
             Command::Clean => "clean",
+            Command::Cache => "cache",
             Command::Info => "info",
+            Command::Options => "options",
+            Command::Doctor => "doctor",
             Command::Fetch => "fetch",
             Command::Vendor => "vendor",
             Command::Mod => "mod",
@@ -49,8 +57,12 @@ impl Command {
             Build => &[Build],
             Test => &[Build, Test],
             Run => &[Build, Run],
+            Install => &[Build, Install],
             Clean => &[Build, Clean],
+            Cache => &[Build, Cache],
             Info => &[Build, Info],
+            Options => &[Build, Options],
+            Doctor => &[Build, Doctor],
             Fetch => &[Build, Test, Fetch],
             Vendor => &[Build, Test, Vendor],
             Mod => &[Mod],

@@ -1,7 +1,11 @@
 //! The table of the flags that Cupel acts on.
 
+mod cache_flags;
 mod command_flags;
 mod configuration_flags;
+mod cuda_flags;
+mod install_flags;
+mod variant_flags;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,7 +19,16 @@ pub struct Section {
 }
 
 pub fn sections() -> impl Iterator<Item = &'static Section> {
-    configuration_flags::SECTIONS.iter().chain(command_flags::SECTIONS)
+    [
+        variant_flags::SECTIONS,
+        cuda_flags::SECTIONS,
+        configuration_flags::SECTIONS,
+        command_flags::SECTIONS,
+        cache_flags::SECTIONS,
+        install_flags::SECTIONS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn flags() -> impl Iterator<Item = &'static Flag> {

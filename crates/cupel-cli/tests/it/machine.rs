@@ -1,0 +1,1 @@
+//! The machine as an input, and reproducible outputs.

@@ -1,0 +1,1 @@
+//! The order and number of running actions.

@@ -1,0 +1,1 @@
+//! Incremental builds equal clean ones, whatever happened before.

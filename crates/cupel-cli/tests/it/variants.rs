@@ -1,0 +1,1 @@
+//! Several variants, and the commands that describe them.

@@ -1,0 +1,1 @@
+//! The language server for BUILD and .bzl files.

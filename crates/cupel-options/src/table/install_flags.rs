@@ -1,0 +1,5 @@
+//! The flags of `install`.
+
+use super::Section;
+
+pub(super) static SECTIONS: &[Section] = &[];

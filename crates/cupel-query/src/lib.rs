@@ -1,0 +1,1 @@
+//! Queries over targets, configured targets and actions.
