@@ -2,6 +2,7 @@
 
 mod cc;
 mod filegroup;
+mod finding;
 mod genrule;
 mod launcher;
 mod python;
@@ -9,6 +10,8 @@ mod shell;
 
 use cupel_analysis::NativeRule;
 use cupel_value::Builtins;
+
+pub use crate::finding::{Availability, Finding};
 
 pub fn rules() -> Vec<NativeRule> {
     [filegroup::rule(), genrule::rule()]
