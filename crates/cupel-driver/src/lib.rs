@@ -12,6 +12,7 @@ mod places;
 mod request;
 mod root;
 mod run;
+mod sdks;
 mod session;
 mod source_paths;
 
@@ -22,4 +23,5 @@ pub use dependencies::{FetchReport, describe_modules, fetch};
 pub use info::{INFO_KEYS, info};
 pub use places::{Places, find_workspace};
 pub use run::Launch;
+pub use sdks::survey_sdks;
 pub use session::{Failure, Session, Statistics};

@@ -51,6 +51,11 @@ impl Options {
         self.values_for(name).list(name)
     }
 
+    /// Replaces a list that is no part of a configuration, for a command that stands for a build with certain flags.
+    pub fn set_list(&mut self, name: &str, items: &[&str]) {
+        self.values.set(table::known(name), OptionValue::List(items.iter().map(|&item| item.to_owned()).collect()));
+    }
+
     fn values_for(&self, name: &str) -> &Values {
         if table::known(name).is_configuration() { &self.build.values } else { &self.values }
     }

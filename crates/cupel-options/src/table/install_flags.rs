@@ -1,5 +1,16 @@
 //! The flags of `install`.
 
-use super::Section;
+use super::{Section, check};
+use crate::Command::Install;
+use crate::flag::Flag;
+use crate::flag::Kind::Text;
 
-pub(super) static SECTIONS: &[Section] = &[];
+#[rustfmt::skip]
+pub(super) static SECTIONS: &[Section] = &[
+    Section { title: "Installing", flags: &[
+        Flag::new("prefix", Text, "", "Install into this folder, below $DESTDIR if that is set").only(&[Install]),
+        Flag::new("archive", Text, "", "Pack the installed tree into this .tar.gz file").only(&[Install]),
+        Flag::new("package_name", Text, "", "The name of the CMake package; by default the module's").checked(check::one_line).only(&[Install]),
+        Flag::new("package_version", Text, "", "The version in the package files; by default the module's").checked(check::one_line).only(&[Install]),
+    ]},
+];

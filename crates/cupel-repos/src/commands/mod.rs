@@ -1,14 +1,16 @@
-//! The questions behind `cupel fetch`, `cupel vendor` and `cupel mod`.
+//! The questions behind the commands that are about repositories, or about the project as a whole.
 
 mod fetch;
 mod graph;
 mod modules;
+mod project;
 
 use cupel_base::memo::Context;
 use cupel_base::{Error, RepoName, Result};
 
 pub use self::fetch::{FetchRepos, FetchedRepos, Selection, VendorRepos};
 pub use self::modules::ModQuery;
+pub use self::project::{ProjectName, sdk_folders};
 use crate::mapping::Mapping;
 
 /// The repository that `@apparent` or `@@canonical` names, as seen from `base`.

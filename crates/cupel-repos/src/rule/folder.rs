@@ -117,7 +117,8 @@ impl Fetched {
     fn explain(&self, instance: &Instance, error: Error) -> Error {
         let error = redact_error(error).context(format!("cannot fetch `{}`", self.repo));
         // The lines of a built-in rule tell the user nothing.
-        if error.location.is_none() || instance.class.implementation.file.package() == built_in_package() {
+        let file = instance.class.implementation.file;
+        if error.location.is_none() || file.package() == built_in_package() || file.repo().as_str() == "cupel" {
             return error.edit(|it| (it.location, it.stack) = (instance.location.clone(), Vec::new()));
         }
         match &instance.location {
