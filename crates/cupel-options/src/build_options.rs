@@ -63,7 +63,12 @@ impl BuildOptions {
     /// Replaces a flag's whole value, as a transition does.
     pub fn set(&mut self, name: &str, value: OptionValue) -> Result<()> {
         let flag = Self::flag(name)?;
-        self.values.set(flag, flag.coerce(value).map_err(as_input_error)?);
+        let value = flag.coerce(value).map_err(as_input_error)?;
+        if flag.name == "target" && value.clone().into_texts().len() > 1 {
+            return Err(Error::new("a configuration has one `target`").help("split it, with one triple in each part"));
+        }
+        self.values.set(flag, value);
+        self.tidy_variant();
         Ok(())
     }
 

@@ -22,9 +22,13 @@ pub struct Flag {
     /// Whether its values are labels, which the main repository's mapping must resolve.
     pub is_label: bool,
     check: Option<Check>,
+    spelling: Option<Spelling>,
 }
 
 type Check = fn(&str) -> Result<()>;
+
+/// Gives the one form of a value that has several, or the whole error.
+type Spelling = fn(&str) -> Result<String>;
 
 /// The type of a flag's value, and how several uses combine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +87,7 @@ impl Flag {
             in_tools: None,
             is_label: false,
             check: None,
+            spelling: None,
         }
     }
 
@@ -130,6 +135,11 @@ impl Flag {
         self
     }
 
+    pub(crate) const fn spelt(mut self, spelling: Spelling) -> Flag {
+        self.spelling = Some(spelling);
+        self
+    }
+
     pub fn is_configuration(&self) -> bool {
         self.in_tools.is_some()
     }
@@ -174,8 +184,7 @@ impl Flag {
             (kind, OptionValue::Bool(on)) if kind.is_switch() => self.parse(if on { "true" } else { "false" }),
             (Kind::Int | Kind::Bool, OptionValue::Int(number)) => self.parse(&number.to_string()),
             (kind, OptionValue::List(items)) if kind.is_list() => {
-                items.iter().try_for_each(|item| self.element(item).map(drop))?;
-                Ok(OptionValue::List(items))
+                Ok(OptionValue::List(items.iter().map(|item| self.element(item)).collect::<Result<_>>()?))
             }
             (_, value) => Err(Error::usage(format!(
                 "`--{}` takes {}, not {}",
@@ -188,7 +197,7 @@ impl Flag {
 
     fn element(&self, text: &str) -> Result<String> {
         match self.check.map_or(Ok(()), |check| check(text)) {
-            Ok(()) => Ok(text.to_owned()),
+            Ok(()) => self.spelling.map_or_else(|| Ok(text.to_owned()), |spell| spell(text)),
             Err(cause) => Err(self.invalid(text).help(cause.message.clone())),
         }
     }

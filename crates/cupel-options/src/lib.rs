@@ -10,7 +10,9 @@ mod rc;
 mod startup;
 pub mod syntax;
 pub mod table;
+mod triple;
 mod value;
+mod variant;
 
 pub use build_options::BuildOptions;
 pub use command::Command;
@@ -19,4 +21,5 @@ pub use options::{Options, StarlarkFlag};
 pub use parse::asks_for_help;
 pub use rc::{RcLine, parse_rc};
 pub use startup::{STARTUP_OPTIONS, Startup};
+pub use triple::{Arch, System, Triple};
 pub use value::{OptionValue, parse_bool};

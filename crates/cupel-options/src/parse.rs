@@ -170,6 +170,9 @@ impl<'a> Parser<'a> {
             }
         }
         self.options.arguments.append(&mut self.rc_arguments);
+        self.options.build.infer_target();
+        self.options.build.tidy_variant();
+        self.options.build.check_variant()?;
         Ok(self.options)
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::flag::Flag;
-use crate::table;
+use crate::{Triple, table};
 
 /// The value of a flag. A text flag that is not set is the empty text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -69,11 +69,27 @@ pub(crate) struct Values(pub(crate) BTreeMap<String, OptionValue>);
 
 impl Values {
     pub(crate) fn get(&self, flag: &Flag) -> OptionValue {
-        self.0.get(flag.name).cloned().unwrap_or_else(|| flag.default_value())
+        self.0.get(flag.name).cloned().unwrap_or_else(|| self.default_of(flag))
+    }
+
+    pub(crate) fn triple(&self) -> Option<Triple> {
+        match self.0.get("target") {
+            Some(OptionValue::List(triples)) if triples.len() == 1 => Triple::parse(&triples[0]).ok(),
+            _ => None,
+        }
+    }
+
+    /// `--cpu` follows `--target`, unless it is given too.
+    fn implied(&self, name: &str) -> Option<&'static str> {
+        (name == "cpu").then(|| self.triple()).flatten().map(|triple| triple.legacy_cpu)
+    }
+
+    fn default_of(&self, flag: &Flag) -> OptionValue {
+        self.implied(flag.name).map_or_else(|| flag.default_value(), OptionValue::from)
     }
 
     pub(crate) fn set(&mut self, flag: &Flag, value: OptionValue) {
-        if value == flag.default_value() {
+        if value == self.default_of(flag) {
             self.0.remove(flag.name);
         } else {
             self.0.insert(flag.name.to_owned(), value);
@@ -107,7 +123,7 @@ impl Values {
     pub(crate) fn str(&self, name: &str) -> &str {
         match self.0.get(name) {
             Some(OptionValue::Text(text)) => text,
-            _ => table::known(name).default,
+            _ => self.implied(name).unwrap_or_else(|| table::known(name).default),
         }
     }
 
