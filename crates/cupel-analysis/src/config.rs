@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cupel_base::{Fingerprint, Label, Result, Shared, Str};
+use cupel_base::{Fingerprint, Label, PackageId, RepoName, Result, Shared, Str};
 use cupel_options::{BuildOptions, InTools};
 use cupel_plan::Environment;
 use cupel_value::Value;
@@ -40,7 +40,9 @@ impl Configuration {
     }
 
     pub(crate) fn named(mut self) -> Config {
-        let mut folder = format!("{}-{}", self.options.get_str("cpu"), self.options.get_str("compilation_mode"));
+        let foreign = self.options.triple().filter(|triple| !triple.is_host()).map(|triple| triple.to_string());
+        let machine = foreign.as_deref().unwrap_or(self.options.get_str("cpu"));
+        let mut folder = format!("{machine}-{}", self.options.get_str("compilation_mode"));
         if self.options.is_exec() {
             folder += "-exec";
         } else if let suffix = self.options.get_str("platform_suffix")
@@ -50,7 +52,9 @@ impl Configuration {
         }
         // A `/` in a flag's value would lead outputs out of their folder.
         folder = folder.replace('/', "_");
-        let in_name = |name: &Label| is_flag(*name) && matches!(name.name(), "cpu" | "compilation_mode");
+        let in_name = |name: &Label| {
+            is_flag(*name) && (name.name() == "compilation_mode" || (name.name() == "cpu" && foreign.is_none()))
+        };
         let changes: Vec<_> = self.changes.iter().filter(|(name, _)| !in_name(name)).map(|(n, v)| (n, v.1)).collect();
         if !changes.is_empty() || self.under_analysis_test {
             folder = format!("{folder}-ST-{:.12}", Fingerprint::of(&(changes, self.under_analysis_test)));
@@ -102,7 +106,13 @@ impl Configuration {
     }
 
     pub fn target_platform(&self) -> Result<Label> {
-        self.label_flag("platforms")?.map_or_else(|| self.host_platform(), Ok)
+        self.label_flag("platforms")?.or_else(|| self.triple_platform()).map_or_else(|| self.host_platform(), Ok)
+    }
+
+    /// The platform that `--target` stands for.
+    pub(crate) fn triple_platform(&self) -> Option<Label> {
+        let name = self.options.triple()?.platform(self.options.get_str("target_cpu"));
+        Some(Label::new(PackageId::new(RepoName::new("cupel"), "platforms"), name))
     }
 
     /// What actions get that ask for the default shell environment.

@@ -16,6 +16,7 @@ pub mod starlark;
 mod target;
 mod toolchain;
 mod transition;
+mod triple;
 
 use std::sync::OnceLock;
 

@@ -67,7 +67,9 @@ pub(crate) async fn apply(ctx: &Context, platform: &PlatformInfo, config: Config
 
 /// `config` with the flags of its own target platform.
 pub(crate) async fn settle(ctx: &Context, config: Config) -> Result<Config> {
-    if config.label_flag("platforms")?.or(config.label_flag("host_platform")?).is_none() {
+    // The platform that `--target` implies has nothing to add.
+    let host = config.label_flag("host_platform")?.filter(|_| config.triple_platform().is_none());
+    if config.label_flag("platforms")?.or(host).is_none() {
         return Ok(config);
     }
     match toolchain::platform(ctx, config.target_platform()?, &config).await {

@@ -156,6 +156,8 @@ impl Key for TopLevelConfig {
         let mut settings = BTreeMap::new();
         values.into_values().for_each(|(setting, value)| setting.store(&mut settings, value));
         let settled = platform_flags::settle(ctx, Configuration::top_level(options, settings)).await?;
+        crate::triple::check(ctx, &settled).await?;
+        settled.options.check_variant()?;
         Ok(Configuration::top_level(settled.options.clone(), settled.settings.clone()))
     }
 

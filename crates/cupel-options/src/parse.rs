@@ -229,6 +229,8 @@ impl<'a> Parser<'a> {
         let (named, value) = recognize(word)?;
         let value = match value {
             Some(value) => value,
+            // For `install`, `--strip` may stand alone.
+            None if word == "--strip" && self.options.command == Command::Install && !is_strip_mode(rest) => "always",
             None if named.needs_value() => rest
                 .next()
                 .ok_or_else(|| Error::usage(format!("`{word}` needs a value")).help(format!("write `{word} VALUE`")))?,
@@ -244,7 +246,7 @@ impl<'a> Parser<'a> {
                 Err(misplaced(flag.name).help(format!("it is a flag of `cupel {}`", flag.commands[0].name())))
             }
             Named::Foreign(flag) => {
-                let builds = matches!(command, Command::Build | Command::Test | Command::Run);
+                let builds = matches!(command, Command::Build | Command::Test | Command::Run | Command::Install);
                 if flag.treatment == Treatment::Elsewhere && !is_common {
                     return Err(misplaced(flag.name));
                 }
@@ -320,6 +322,10 @@ impl<'a> Parser<'a> {
         self.aliases.insert(name.to_owned(), label.to_owned());
         Ok(())
     }
+}
+
+fn is_strip_mode(rest: &std::slice::Iter<String>) -> bool {
+    rest.as_slice().first().is_some_and(|next| table::known("strip").parse(next).is_ok())
 }
 
 /// The command and the config that an rc line is for.

@@ -90,6 +90,8 @@ static KNOWN: &[Triple] = {
         row("arm-none-eabi", Arm, BareMetal, ["aarch32", "arm"]),
         row("arm-none-eabihf", Arm, BareMetal, ["aarch32", "arm"]),
         row("aarch64-none-elf", Aarch64, BareMetal, ["aarch64", "aarch64"]),
+        row("x86_64-none-elf", X86_64, BareMetal, ["x86_64", "x86_64"]),
+        row("i686-none-elf", X86, BareMetal, ["x86_32", "x86"]),
         row("riscv32-none-elf", Riscv32, BareMetal, ["riscv32", "riscv32"]),
         row("riscv32i-none-elf", Riscv32, BareMetal, ["riscv32", "riscv32"]),
         row("riscv32im-none-elf", Riscv32, BareMetal, ["riscv32", "riscv32"]),

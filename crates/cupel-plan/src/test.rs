@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cupel_base::{Label, Str};
+use cupel_base::{Error, Label, Str};
 use serde::{Deserialize, Serialize};
 
 use crate::{Artifact, Environment};
@@ -35,4 +35,23 @@ pub struct TestSpec {
     pub tags: Vec<Str>,
     /// From the `local` attribute, the tags that are requirements, and `testing.ExecutionInfo`.
     pub requirements: BTreeMap<Str, Str>,
+}
+
+/// What the programs of a variant need in order to run on this machine. All paths are absolute.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Runtime {
+    /// The words before a program that is no script. None if it runs by itself.
+    pub runner: Vec<Str>,
+    /// Why nothing here can run such a program.
+    pub obstacle: Option<Error>,
+    /// The runner's option that sets the program's `argv[0]`.
+    pub name_option: Option<Str>,
+    /// Variables for all programs and scripts. What the user sets wins.
+    pub env: BTreeMap<Str, Str>,
+    /// Where the target's own shared libraries are.
+    pub library_folders: Vec<Str>,
+    /// What decides a result besides those libraries, such as the runner and the target's loader.
+    pub files: Vec<Str>,
+    /// Whether the runner keeps state that a sandbox would make it set up for each test.
+    pub is_unsandboxed: bool,
 }

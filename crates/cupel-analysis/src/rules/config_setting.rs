@@ -30,11 +30,13 @@ impl Native for ConfigMatchingInfo {
 }
 
 impl ConfigMatchingInfo {
+    /// A condition that asks for one thing.
+    pub fn of(demand: &str, matches: bool) -> ConfigMatchingInfo {
+        ConfigMatchingInfo { matches, demands: [(demand.into(), Str::new())].into() }
+    }
+
     pub fn of_constraint(value: &ConstraintValueInfo, platform: &PlatformInfo) -> ConfigMatchingInfo {
-        ConfigMatchingInfo {
-            matches: platform.has(value),
-            demands: [(value.label.canonical().into(), Str::new())].into(),
-        }
+        ConfigMatchingInfo::of(&value.label.canonical(), platform.has(value))
     }
 
     /// Whether it asks for all that `other` does, and more. Such a key wins a `select`.

@@ -29,6 +29,7 @@ pub fn rules() -> Vec<NativeRule> {
         alias(RuleClass::native("label_setting").build_setting(label_setting(false))),
         NativeRule { class: suite, implementation: test_suite },
         config_setting::rule(),
+        crate::triple::rule(),
     ];
     rules.extend(platform::rules());
     rules.extend(toolchain::rules());
@@ -51,7 +52,7 @@ pub(crate) fn is_alias(class: &RuleClass) -> bool {
 
 /// Toolchain resolution is made of these, so they get none.
 pub(crate) fn describes_platforms(class: &RuleClass) -> bool {
-    const NAMES: [&str; 7] = [
+    const NAMES: [&str; 8] = [
         "config_setting",
         "constraint_setting",
         "constraint_value",
@@ -59,6 +60,7 @@ pub(crate) fn describes_platforms(class: &RuleClass) -> bool {
         "platform",
         "toolchain",
         "toolchain_type",
+        "triple_setting",
     ];
     class.file.is_none() && NAMES.contains(&class.name.as_str())
 }

@@ -58,6 +58,7 @@ pub fn builtins() -> Builtins {
         module("android_common", &[], &["create_device_broker_info", "resource_source_directory"]),
         ("proto_common_do_not_use", Struct::new(None, proto).into()),
         ("cupel_host_constraints", crate::rules::host_constraints()),
+        ("cupel_triples", crate::triple::all()),
     ];
     globals.extend(providers(&GLOBAL_PROVIDERS));
     let constructed =
