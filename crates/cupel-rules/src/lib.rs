@@ -1,6 +1,7 @@
 //! The built-in rules. They describe actions through the same interface as Starlark rules, and run none.
 
 mod cc;
+mod cuda;
 mod filegroup;
 mod finding;
 mod genrule;
@@ -11,12 +12,14 @@ mod shell;
 use cupel_analysis::NativeRule;
 use cupel_value::Builtins;
 
+pub use crate::cuda::survey_cuda;
 pub use crate::finding::{Availability, Finding};
 
 pub fn rules() -> Vec<NativeRule> {
     [filegroup::rule(), genrule::rule()]
         .into_iter()
         .chain(cc::rules())
+        .chain(cuda::rules())
         .chain(shell::rules())
         .chain(python::rules())
         .collect()

@@ -1,11 +1,12 @@
 //! `CcInfo` and its parts. Each holds a target's own data, and its dependencies' only through depsets.
 
-use cupel_base::{Depset, Label, Order, Result, Str, bail, depset::unique};
+use cupel_base::{Depset, Label, Order, Result, Shared, Str, bail, depset::unique};
 use cupel_plan::Artifact;
 use cupel_value::Value;
 use serde::{Deserialize, Serialize};
 
 use super::sets;
+use crate::cuda::DeviceCode;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CcInfo {
@@ -77,6 +78,7 @@ pub struct Library {
     pub resolved_dynamic_library: Option<Artifact>,
     pub resolved_interface_library: Option<Artifact>,
     pub alwayslink: bool,
+    pub device_code: Option<Shared<DeviceCode>>,
 }
 
 /// The `.dwo` files of `--fission`.

@@ -1,16 +1,16 @@
 //! C and C++: the rules, `cc_common`, the feature engine that drives them, and compiler detection.
 
 mod api;
-mod compile;
+pub mod compile;
 mod detect;
-mod features;
-mod file_kind;
-mod info;
-mod link;
+pub mod features;
+pub mod file_kind;
+pub mod info;
+pub mod link;
 mod options;
-mod rules;
-mod scope;
-mod sets;
+pub mod rules;
+pub mod scope;
+pub mod sets;
 mod toolchain;
 
 pub use api::globals;

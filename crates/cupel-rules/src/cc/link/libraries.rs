@@ -76,14 +76,16 @@ impl<'a> LinkLine<'a> {
         }
     }
 
-    fn add_archive(&mut self, archive: &Artifact, objects: &[Artifact], whole: bool) {
+    fn add_archive(&mut self, archive: &Artifact, objects: &'a [Artifact], whole: bool) {
         if objects.is_empty() || !self.groups_objects {
             self.entries.push(named(literal!("static_library"), whole, archive.clone()));
             self.files.push(archive.clone());
             return;
         }
         if whole {
-            self.entries.extend(objects.iter().map(|object| named(literal!("object_file"), true, object.clone())));
+            // Two libraries may hold the objects of one `cuda_objects`.
+            let new = objects.iter().filter(|object| self.seen.insert(object));
+            self.entries.extend(new.map(|object| named(literal!("object_file"), true, object.clone())));
         } else {
             let mut group = entry(literal!("object_file_group"), false);
             group.set("object_files", Variable::Files(objects.to_vec()));

@@ -6,14 +6,16 @@ mod linkstamp;
 pub mod solib;
 
 use cupel_base::{Depset, Result, Str, path};
-use cupel_plan::{ActionKind, Artifact, Depfile};
+use cupel_plan::{ActionKind, Artifact, Depfile, Spawn};
 
 pub use library::{LibraryRequest, archive, library_from_objects};
 
 use super::features::{FeatureConfiguration, Variable, Variables, actions};
+use super::file_kind::FileKind;
 use super::info::{Library, LinkerInput};
 use super::scope::Scope;
 use super::toolchain::Toolchain;
+use crate::cuda;
 use libraries::LinkLine;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +94,9 @@ impl LinkVariables {
 /// Registers the link. Returns the shared libraries that the output loads, as they lie in `_solib`.
 pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     let is_shared = link.kind != LinkKind::Executable;
-    let prefer_static = link.prefer_static || !scope.features.is_enabled("supports_dynamic_linker");
+    let prefer_static = link.prefer_static
+        || !scope.features.is_enabled("supports_dynamic_linker")
+        || cuda::needs_static_link(&link.inputs);
     let is_full_shared = link.kind == LinkKind::Dynamic;
     let whole_archive = is_full_shared
         && prefer_static
@@ -108,7 +112,8 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     for library in &runtime {
         libraries.add(library, false);
     }
-    let linked = Depset::of(link.objects.iter().chain(&libraries.files).cloned());
+    let device = cuda::device_link(scope, &link.inputs, &link.output)?;
+    let linked = Depset::of(link.objects.iter().chain(&device).chain(&libraries.files).cloned());
     let stamps = linkstamp::compile(scope, &link, &linked)?;
 
     let flags =
@@ -128,7 +133,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     if is_shared {
         variables.set("runtime_solib_name", path::basename(link.solib_link.as_ref().unwrap_or(&link.output).path()));
     }
-    let own = link.objects.iter().chain(&stamps).map(libraries::object);
+    let own = link.objects.iter().chain(&device).chain(&stamps).map(libraries::object);
     variables.set("libraries_to_link", Variable::Structures(own.chain(libraries.entries).collect()));
     variables.extend(link.variables);
 
@@ -147,10 +152,25 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
         variables.set("linker_dependency_file", depfile);
     }
     let mut spawn = scope.spawn(action, &variables)?;
+    if depfile.is_none() {
+        count_named_libraries(&mut spawn, &link.inputs);
+    }
     spawn.depfile = depfile.map(|path| Depfile { path, candidates: Depset::empty(), strict: false });
     let outputs = [link.output].into_iter().chain(link.additional_outputs).collect();
     scope.register("CppLink", progress, inputs, outputs, ActionKind::Spawn(Box::new(spawn)))?;
     Ok(libraries.loaded)
+}
+
+/// Makes the machine's libraries that flags name by their paths, as CUDA's are named, count by content.
+fn count_named_libraries(spawn: &mut Spawn, inputs: &[&LinkerInput]) {
+    let is_library = |kind: FileKind| kind.is_archive() || kind == FileKind::SharedLibrary;
+    let flags = inputs.iter().flat_map(|input| &input.flags);
+    let named: Vec<_> = flags.filter(|flag| flag.starts_with('/') && is_library(FileKind::of(flag))).cloned().collect();
+    if !named.is_empty() {
+        let mut host = spawn.host.as_deref().cloned().unwrap_or_default();
+        host.files.extend(named);
+        spawn.host = Some(host.into());
+    }
 }
 
 /// The C++ library of a toolchain that brings its own.

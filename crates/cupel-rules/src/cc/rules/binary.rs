@@ -1,7 +1,7 @@
-//! `cc_binary` and `cc_test`.
+//! `cc_binary` and `cc_test`, and the link of any rule that makes a program.
 
 use cupel_analysis::{NativeRule, RuleContext};
-use cupel_base::{Depset, Result, error};
+use cupel_base::{Depset, Result, Str, error};
 use cupel_loading::{AttrType, Attribute, RuleClass};
 use cupel_plan::{Arg, Artifact, CommandLine, Items, List, Runfiles};
 use cupel_value::{DefaultInfo, Providers, Struct, Value};
@@ -9,15 +9,16 @@ use cupel_value::{DefaultInfo, Providers, Struct, Value};
 use super::dynamic_deps::{self, DynamicDeps};
 use super::options::Options;
 use super::sources::{self, Sources};
-use super::{cc_deps, compilation_groups, compiling_class, output_group_info, with_scope};
-use crate::cc::compile::{Compilation, compile};
+use super::{OutputGroups, cc_deps, compilation_groups, compiling_class, output_group_info, with_scope};
+use crate::cc::compile::{Compilation, CompilationOutputs, compile};
 use crate::cc::features::{Category, actions};
 use crate::cc::file_kind::FileKind;
-use crate::cc::info::{CcInfo, DebugContext, LinkerInput, LinkingContext};
+use crate::cc::info::{CcInfo, CompilationContext, DebugContext, LinkerInput, LinkingContext};
 use crate::cc::link::{Link, LinkKind, link};
 use crate::cc::scope::{Run, Scope};
 
-fn class(name: &str, is_test: bool) -> RuleClass {
+/// Adds what every rule has that links a program.
+pub fn program_class(class: RuleClass, is_test: bool) -> RuleClass {
     let attributes = [
         dynamic_deps::attribute(),
         Attribute::bool("linkshared"),
@@ -28,47 +29,65 @@ fn class(name: &str, is_test: bool) -> RuleClass {
         Attribute::label("_custom_malloc").late_bound("cpp", "custom_malloc"),
         Attribute::labels("reexport_deps"),
     ];
-    compiling_class(name)
+    let class = if is_test { class.test() } else { class.executable() };
+    class
         .attrs(attributes)
         .implicit_output("stripped_binary", "%{name}.stripped")
         .implicit_output("dwp_file", "%{name}.dwp")
 }
 
 pub fn binary_rule() -> NativeRule {
-    NativeRule { class: class("cc_binary", false).executable(), implementation }
+    NativeRule { class: program_class(compiling_class("cc_binary"), false), implementation }
 }
 
 pub fn test_rule() -> NativeRule {
-    NativeRule { class: class("cc_test", true).test(), implementation }
+    NativeRule { class: program_class(compiling_class("cc_test"), true), implementation }
 }
 
 fn implementation(ctx: &RuleContext) -> Result<Providers> {
+    with_program(ctx, cc_program)
+}
+
+/// The part of a program that its own sources and `deps` decide.
+pub struct Program {
+    pub compilation: CompilationContext,
+    pub outputs: CompilationOutputs,
+    /// Linked right after `outputs`.
+    pub own: LinkerInput,
+    pub linking: LinkingContext,
+    pub flags: Vec<Str>,
+    /// Of the dependencies.
+    pub debug: DebugContext,
+    pub groups: OutputGroups,
+}
+
+/// Links what `make` returns. That is given the libraries that the program gets beside its `deps`.
+pub fn with_program(ctx: &RuleContext, make: fn(&Scope, &[&CcInfo]) -> Result<Program>) -> Result<Providers> {
     let prefer_static = match ctx.options().get_str("dynamic_mode") {
         "fully" => false,
         mode => mode == "off" || ctx.bool("linkstatic"),
     };
-    let feature = if prefer_static { "static_linking_mode" } else { "dynamic_linking_mode" };
-    with_scope(ctx, &[feature], |scope| cc_binary(scope, prefer_static))
-}
-
-/// The attributes whose libraries are linked. Only a program gets an allocator and the extra library.
-fn linked_attributes(ctx: &RuleContext) -> Vec<&'static str> {
-    let malloc = if ctx.dep("_custom_malloc").is_some() { "_custom_malloc" } else { "malloc" };
-    if ctx.bool("linkshared") { vec!["deps"] } else { vec!["deps", "link_extra_lib", malloc] }
-}
-
-fn cc_binary(scope: &Scope, prefer_static: bool) -> Result<Providers> {
-    let ctx = scope.rule;
-    let (name, is_shared, is_test) = (ctx.label().name(), ctx.bool("linkshared"), ctx.rule().class.test);
     if !ctx.deps("reexport_deps").is_empty() {
         return Err(
             ctx.attr_error("reexport_deps", "only Apple's linker can re-export libraries, and it is not supported")
         );
     }
+    let feature = if prefer_static { "static_linking_mode" } else { "dynamic_linking_mode" };
+    let extra = extra_attributes(ctx).iter().map(|attribute| cc_deps(ctx, attribute)).collect::<Result<Vec<_>>>()?;
+    with_scope(ctx, &[feature], |scope| link_program(scope, prefer_static, make(scope, &extra.concat())?))
+}
+
+/// Only a program gets an allocator and the extra library.
+fn extra_attributes(ctx: &RuleContext) -> Vec<&'static str> {
+    let malloc = if ctx.dep("_custom_malloc").is_some() { "_custom_malloc" } else { "malloc" };
+    if ctx.bool("linkshared") { Vec::new() } else { vec!["link_extra_lib", malloc] }
+}
+
+fn cc_program(scope: &Scope, extra_deps: &[&CcInfo]) -> Result<Program> {
+    let ctx = scope.rule;
     let (options, sources) = (Options::new(scope), Sources::read(ctx)?);
-    let attributes = linked_attributes(ctx);
-    let deps = attributes.iter().map(|attribute| cc_deps(ctx, attribute)).collect::<Result<Vec<_>>>()?.concat();
-    let pic = scope.uses_pic(is_shared);
+    let deps = [&cc_deps(ctx, "deps")?[..], extra_deps].concat();
+    let pic = scope.uses_pic(ctx.bool("linkshared"));
     let request = Compilation {
         sources: sources.compiled.clone(),
         private_headers: sources.headers.clone(),
@@ -79,15 +98,28 @@ fn cc_binary(scope: &Scope, prefer_static: bool) -> Result<Providers> {
     };
     let (compilation, mut outputs) = compile(scope, &request)?;
     outputs.append(&sources.objects);
+    Ok(Program {
+        own: LinkerInput::new(ctx.label(), sources.separate_libraries(scope)?),
+        linking: LinkingContext::new([], deps.iter().map(|dep| &dep.linking)),
+        flags: options.words("linkopts")?,
+        debug: DebugContext::new(&[], &[], deps.iter().map(|dep| &dep.debug)),
+        groups: compilation_groups(scope, &compilation, &request.sources, &outputs),
+        compilation,
+        outputs,
+    })
+}
 
+fn link_program(scope: &Scope, prefer_static: bool, program: Program) -> Result<Providers> {
+    let ctx = scope.rule;
+    let (name, is_shared, is_test) = (ctx.label().name(), ctx.bool("linkshared"), ctx.rule().class.test);
+    let Program { compilation, outputs, own, linking, flags, debug, mut groups } = program;
+    let pic = scope.uses_pic(is_shared);
     let config = &scope.features.config;
     let binary = scope.declare(&match is_shared {
         true if FileKind::of(name) == FileKind::SharedLibrary => name.to_owned(),
         true => config.artifact_name(Category::DYNAMIC_LIBRARY, name),
         false => config.artifact_name(Category::EXECUTABLE, name),
     })?;
-    let own = LinkerInput::new(ctx.label(), sources.separate_libraries(scope)?);
-    let linking = LinkingContext::new([], deps.iter().map(|dep| &dep.linking));
     let dynamic_deps = DynamicDeps::read(ctx)?;
     let inputs = if dynamic_deps.is_empty() { linking.flatten() } else { dynamic_deps.substitute(&linking)?.inputs };
     let map = scope.features.is_enabled("generate_linkmap") && !is_shared;
@@ -95,7 +127,7 @@ fn cc_binary(scope: &Scope, prefer_static: bool) -> Result<Providers> {
     let kind = if is_shared { LinkKind::Dynamic } else { LinkKind::Executable };
     let linking = Link {
         inputs: [&own].into_iter().chain(inputs).collect(),
-        flags: options.words("linkopts")?,
+        flags,
         additional_inputs: [sources::linker_scripts(ctx.deps("deps")), ctx.files("additional_linker_inputs")].concat(),
         additional_outputs: map.iter().cloned().collect(),
         prefer_static,
@@ -106,7 +138,7 @@ fn cc_binary(scope: &Scope, prefer_static: bool) -> Result<Providers> {
     let loaded = link(scope, linking)?;
 
     // A library that is linked dynamically keeps its debug information to itself.
-    let below = deps.iter().filter(|_| prefer_static).map(|dep| &dep.debug);
+    let below = prefer_static.then_some(&debug).into_iter();
     let debug = DebugContext::new(&outputs.dwo_files, &outputs.pic_dwo_files, below);
     let dwp = package_debug_info(scope, if pic { debug.pic_dwo_files } else { debug.dwo_files })?;
     let debug_package = [
@@ -116,11 +148,10 @@ fn cc_binary(scope: &Scope, prefer_static: bool) -> Result<Providers> {
         ("dwp_file", Value::from(scope.options().fission.then_some(dwp))),
     ];
 
-    let mut groups = compilation_groups(scope, &compilation, &request.sources, &outputs);
     groups.push(("_validation", compilation.header_tokens.clone()));
     groups.extend(map.map(|map| ("linkmap", Depset::of([map]))));
     groups.extend(is_shared.then(|| ("interface_library", Depset::of([binary.clone()]))));
-    let others = attributes[1..].iter().chain(&["dynamic_deps"]).flat_map(|attribute| ctx.deps(attribute));
+    let others = extra_attributes(ctx).into_iter().chain(["dynamic_deps"]).flat_map(|attribute| ctx.deps(attribute));
     let own_runfiles = Runfiles::of(loaded.into_iter().chain([binary.clone()]).collect());
     let runfiles = [ctx.collect_runfiles()].into_iter().chain(others.map(|dep| dep.default.default_runfiles.clone()));
     let default = DefaultInfo {

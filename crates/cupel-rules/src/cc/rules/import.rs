@@ -116,6 +116,7 @@ fn library(scope: &Scope) -> Result<Option<Library>> {
         resolved_dynamic_library: shared,
         resolved_interface_library: interface,
         alwayslink: ctx.bool("alwayslink"),
+        device_code: None,
     };
     Ok((!library.is_empty()).then_some(library))
 }

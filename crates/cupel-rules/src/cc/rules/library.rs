@@ -8,15 +8,14 @@ use cupel_value::{DefaultInfo, Providers, Value};
 
 use super::options::Options;
 use super::sources::{self, Sources};
-use super::{cc_deps, compilation_groups, compiled_files, compiling_class, output_group_info, with_scope};
+use super::{
+    HIDDEN_GROUP, cc_deps, compilation_groups, compiled_files, compiling_class, output_group_info, with_scope,
+};
 use crate::cc::compile::{Compilation, compile};
 use crate::cc::features::Variables;
 use crate::cc::info::{CcInfo, DebugContext, Library, LinkerInput, LinkingContext, Linkstamp};
 use crate::cc::link::{LibraryRequest, library_from_objects};
 use crate::cc::scope::Scope;
-
-/// Built whenever the target is asked for, so that a library's dependencies are compiled with it.
-const HIDDEN_GROUP: &str = "_hidden_top_level_INTERNAL_";
 
 pub fn rule() -> NativeRule {
     let class = compiling_class("cc_library").attrs([

@@ -1,12 +1,12 @@
 //! The C and C++ rules, and what they share: their toolchain, features and output groups.
 
-mod binary;
+pub mod binary;
 mod dynamic_deps;
 mod import;
 mod library;
-mod options;
+pub mod options;
 mod shared_library;
-mod sources;
+pub mod sources;
 mod static_library;
 mod toolchain;
 
@@ -35,7 +35,7 @@ pub fn rules() -> Vec<NativeRule> {
 }
 
 /// A rule that needs the C++ toolchain.
-fn class(name: &str) -> RuleClass {
+pub fn class(name: &str) -> RuleClass {
     RuleClass::native(name).toolchain(TOOLCHAIN_TYPE, true)
 }
 
@@ -66,7 +66,7 @@ fn find_toolchain(ctx: &RuleContext) -> Result<Option<CcToolchain>> {
 }
 
 /// Runs `body` with the target's toolchain and features, and the features `implied` by the kind of target.
-fn with_scope<T>(ctx: &RuleContext, implied: &[&str], body: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
+pub fn with_scope<T>(ctx: &RuleContext, implied: &[&str], body: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
     let toolchain = find_toolchain(ctx)?.ok_or_else(|| error!("there is no C++ toolchain for the target platform"))?;
     let features = ctx.features();
     let requested = features.enabled.into_iter().chain(implied.iter().map(|&name| Str::from(name))).collect();
@@ -75,7 +75,7 @@ fn with_scope<T>(ctx: &RuleContext, implied: &[&str], body: impl FnOnce(&Scope) 
 }
 
 /// The `CcInfo` of each target in an attribute like `deps`, where linker scripts may stand too.
-fn cc_deps<'a>(ctx: &'a RuleContext, attribute: &str) -> Result<Vec<&'a CcInfo>> {
+pub fn cc_deps<'a>(ctx: &'a RuleContext, attribute: &str) -> Result<Vec<&'a CcInfo>> {
     let mut infos = Vec::new();
     for dep in ctx.deps(attribute) {
         match dep.providers.native::<CcInfo>() {
@@ -92,7 +92,10 @@ fn cc_deps<'a>(ctx: &'a RuleContext, attribute: &str) -> Result<Vec<&'a CcInfo>>
     Ok(infos)
 }
 
-type OutputGroups = Vec<(&'static str, Depset<Artifact>)>;
+/// Built whenever the target is asked for, so that a library's dependencies are compiled with it.
+pub const HIDDEN_GROUP: &str = "_hidden_top_level_INTERNAL_";
+
+pub type OutputGroups = Vec<(&'static str, Depset<Artifact>)>;
 
 /// The objects that stand for "this target compiles".
 fn compiled_files(scope: &Scope, outputs: &CompilationOutputs) -> Vec<Artifact> {
@@ -114,6 +117,6 @@ fn compilation_groups(
     ]
 }
 
-fn output_group_info(groups: OutputGroups) -> Value {
+pub fn output_group_info(groups: OutputGroups) -> Value {
     Struct::builtin("OutputGroupInfo", groups.into_iter().map(|(name, files)| (name, files.into())))
 }

@@ -14,6 +14,7 @@ use crate::cc::features::{Category, Variables, actions};
 use crate::cc::info::LinkingContext;
 use crate::cc::link::archive;
 use crate::cc::scope::Scope;
+use crate::cuda::device_link;
 
 pub fn rule() -> NativeRule {
     let class = class("cc_static_library").attr(Attribute::labels("deps"));
@@ -30,11 +31,14 @@ fn cc_static_library(scope: &Scope) -> Result<Providers> {
         for library in &input.libraries {
             match [&library.pic_objects, &library.objects].into_iter().find(|objects| !objects.is_empty()) {
                 Some(own) => objects.extend_from_slice(own),
+                None if library.is_empty() => {}
                 None => drop(left_out.insert(format!("{}\n", input.owner))),
             }
         }
     }
     let output = scope.declare(&scope.features.config.artifact_name(Category::STATIC_LIBRARY, name))?;
+    // Nothing is linked with the archive's dependencies later, so its device code is finished here.
+    objects.extend(device_link(scope, &inputs, &output)?);
     archive(scope, "CppTransitiveArchive", &output, &unique(objects), &Variables::default())?;
 
     let list = |suffix: &str, lines: String| -> Result<Depset<Artifact>> {
