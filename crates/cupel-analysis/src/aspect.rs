@@ -5,7 +5,6 @@ use std::sync::Arc;
 use cupel_base::memo::{Context, Counter, Key};
 use cupel_base::{Result, Shared, Str, bail, memo_key};
 use cupel_loading::{AspectRef, Attribute, ExecGroup, load_target};
-use cupel_plan::Action;
 use cupel_value::{ProviderId, Providers, TargetInfo, Value};
 use serde::{Deserialize, Serialize};
 
@@ -232,8 +231,8 @@ impl AspectKey {
     async fn base(&self, ctx: &Context, earlier: &[AspectInstance]) -> Result<Shared<TargetInfo>> {
         let target = ctx.get(self.target.clone()).await?;
         let mut info = TargetInfo::clone(&*with_aspects(ctx, &target, earlier).await?);
-        let actions: Option<Shared<Vec<Action>>> = ctx.get_published(self.target.clone()).await?;
-        info.providers.insert(finish::actions_provider(actions.as_ref().map_or(&[], |actions| actions)));
+        let actions = ctx.get_published(self.target.clone()).await?;
+        info.providers.insert(starlark::actions_provider(actions));
         Ok(Shared::new(info))
     }
 }

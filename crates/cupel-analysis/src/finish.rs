@@ -46,7 +46,7 @@ pub(crate) fn rule(
     }
     add_validations(ctx, &mut providers);
     if class.testable || ctx.config().under_analysis_test {
-        providers.insert(actions_provider(&ctx.actions()));
+        providers.insert(starlark::actions_provider(Some(Shared::new(ctx.actions()))));
     }
     publish(ctx, &providers, &class.provides, matches!(class.implementation, Implementation::Native))?;
     Ok(target.with(default, providers))
@@ -70,13 +70,9 @@ pub(crate) fn publish(ctx: &RuleContext, providers: &Providers, promised: &[Prov
     }
     let actions = ctx.take_actions();
     if !actions.is_empty() {
-        ctx.memo().publish(TOPIC_ACTIONS, Shared::new(actions));
+        ctx.memo().publish(TOPIC_ACTIONS, &actions);
     }
     Ok(())
-}
-
-pub(crate) fn actions_provider(actions: &[cupel_plan::Action]) -> Value {
-    Struct::builtin("Actions", [("actions", starlark::actions_value(actions))])
 }
 
 /// Found without flattening, which for each target of a deep graph would cost its square.

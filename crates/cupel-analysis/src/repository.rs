@@ -27,7 +27,7 @@ impl Key for RepositoryKey {
     async fn compute(&self, ctx: &Context) -> Result<Mappings> {
         if !self.0.is_main() {
             let root: RepositoryRoot = (self.0, repositories(ctx).root(ctx, self.0).await?);
-            ctx.publish(TOPIC_REPOSITORY, Shared::new(root));
+            ctx.publish(TOPIC_REPOSITORY, &root);
         }
         let mapping = repositories(ctx).mapping(ctx, self.0).await?;
         Ok(Shared::new(vec![Shared::new(RepoMapping { owner: self.0, ..RepoMapping::clone(&mapping) })]))

@@ -52,11 +52,13 @@ struct Append<'a>(&'a mut Vec<u8>);
 impl postcard::ser_flavors::Flavor for Append<'_> {
     type Output = ();
 
+    #[inline]
     fn try_extend(&mut self, data: &[u8]) -> postcard::Result<()> {
         self.0.extend_from_slice(data);
         Ok(())
     }
 
+    #[inline]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
         self.0.push(byte);
         Ok(())
@@ -79,10 +81,21 @@ fn write<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>, objects: Option<
     side
 }
 
+/// Adds to `objects` the shared values that the store may lack. Says whether the value is volatile.
+pub(crate) fn append<T: Serialize + ?Sized>(
+    value: &T,
+    bytes: &mut Vec<u8>,
+    objects: &mut Vec<Arc<dyn Object>>,
+) -> bool {
+    let side = write(value, bytes, Some(std::mem::take(objects)));
+    *objects = side.objects.unwrap_or_default();
+    side.volatile
+}
+
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Encoded {
-    let mut bytes = Vec::with_capacity(256);
-    let side = write(value, &mut bytes, Some(Vec::new()));
-    Encoded { bytes, objects: side.objects.unwrap_or_default(), volatile: side.volatile }
+    let (mut bytes, mut objects) = (Vec::with_capacity(2048), Vec::new());
+    let volatile = append(value, &mut bytes, &mut objects);
+    Encoded { bytes, objects, volatile }
 }
 
 /// A value's fingerprint, and whether it is volatile.

@@ -8,8 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::codec::{self, Encoded};
-use crate::{Fingerprint, Store};
+use crate::{Fingerprint, Store, codec};
 
 /// What can be stored and passed between threads.
 pub trait Data: Serialize + DeserializeOwned + Send + Sync + 'static {}
@@ -26,16 +25,17 @@ pub(crate) struct Cell<T> {
     volatile: bool,
     stored: AtomicBool,
     value: OnceLock<T>,
-    /// Where `value` comes from, if it was not made in this process.
+    /// Where `value` comes from, if it was not given.
     source: Option<Arc<Store>>,
 }
 
 /// A [`Shared`] of any type, as the store sees it.
 pub(crate) trait Object: Any + Send + Sync {
     fn fingerprint(&self) -> Fingerprint;
-    /// True for the first caller, who must then store it.
-    fn claim(&self) -> bool;
-    fn encode(&self) -> Encoded;
+    /// The store has it, and all that it names.
+    fn mark_stored(&self);
+    /// Appends its encoding, and the shared values in it that the store may lack.
+    fn encode(&self, bytes: &mut Vec<u8>, named: &mut Vec<Arc<dyn Object>>);
 }
 
 impl<T: Data> Object for Cell<T> {
@@ -43,12 +43,12 @@ impl<T: Data> Object for Cell<T> {
         self.fingerprint
     }
 
-    fn claim(&self) -> bool {
-        !self.stored.swap(true, Ordering::Relaxed)
+    fn mark_stored(&self) {
+        self.stored.store(true, Ordering::Release);
     }
 
-    fn encode(&self) -> Encoded {
-        codec::encode(self.get())
+    fn encode(&self, bytes: &mut Vec<u8>, named: &mut Vec<Arc<dyn Object>>) {
+        codec::append(self.get(), bytes, named);
     }
 }
 
@@ -56,7 +56,8 @@ impl<T: Data> Cell<T> {
     fn get(&self) -> &T {
         self.value.get_or_init(|| {
             let store = self.source.as_ref().expect("a value is either given or stored");
-            store.get(self.fingerprint).and_then(|bytes| codec::decode(bytes, store)).unwrap_or_else(|| store.damaged())
+            let bytes = store.get_object(self.fingerprint);
+            bytes.and_then(|bytes| codec::decode(&bytes, store)).unwrap_or_else(|| store.damaged())
         })
     }
 }
@@ -152,7 +153,7 @@ impl<T: Data> Serialize for Shared<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if self.0.volatile {
             codec::mark_volatile();
-        } else if !self.0.stored.load(Ordering::Relaxed) {
+        } else if !self.0.stored.load(Ordering::Acquire) {
             codec::mention(|| self.erase());
         }
         self.0.fingerprint.serialize(serializer)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cupel_base::memo::{Context, FileKind, Key, Publications};
-use cupel_base::{Error, Label, RepoName, Result, Shared, error, memo_key};
+use cupel_base::{Error, Label, RepoName, Result, error, memo_key};
 use serde::{Deserialize, Serialize};
 
 use crate::builtin::{self, Unpacked};
@@ -132,13 +132,13 @@ impl Key for Root {
         let instance = ctx.get(InstanceOf(repo)).await?;
         let at_call = |error: Error| error.at(instance.location.clone());
         if let Some(vendored) = vendor::folder(ctx, repo, &instance).await.map_err(at_call)? {
-            ctx.publish(TOPIC, Shared::new((repo, None::<PathBuf>)));
+            ctx.publish(TOPIC, &(repo, None::<PathBuf>));
             return Ok(vendored);
         }
         let fetched = Fetched::of(ctx, repo, &instance).await.map_err(at_call)?;
         let root = fetched.root.clone();
         ctx.get(fetched).await?;
-        ctx.publish(TOPIC, Shared::new((repo, Some(root.clone()))));
+        ctx.publish(TOPIC, &(repo, Some(root.clone())));
         Ok(root)
     }
 

@@ -1,15 +1,39 @@
 //! A registered action as aspects and analysis tests see it.
 
-use cupel_base::{Depset, Result, Str};
+use cupel_base::{Depset, Result, Shared, Str};
 use cupel_plan::{Action, ActionKind, Artifact, Callback, CommandLine, Contents, Expander, ParamFileFormat, quote};
 use cupel_value::{Native, Value};
 use serde::{Deserialize, Serialize};
 
 use super::args::Args;
 
-/// What `target.actions` shows.
-pub(crate) fn actions_value(actions: &[Action]) -> Value {
-    Value::list(actions.iter().map(|action| Value::native(ActionInfo(action.clone()))))
+/// The provider behind `target.actions`.
+pub(crate) fn actions_provider(actions: Option<Shared<Vec<Action>>>) -> Value {
+    Value::native(TargetActions(actions))
+}
+
+/// Few aspects look at the actions, so they are decoded only for those.
+#[derive(Serialize, Deserialize)]
+struct TargetActions(Option<Shared<Vec<Action>>>);
+
+#[typetag::serde]
+impl Native for TargetActions {
+    fn type_name(&self) -> &'static str {
+        "Actions"
+    }
+
+    fn provider(&self) -> Option<&'static str> {
+        Some("Actions")
+    }
+
+    fn field_names(&self) -> &'static [&'static str] {
+        &["actions"]
+    }
+
+    fn field(&self, name: &str) -> Option<Value> {
+        let actions = self.0.iter().flat_map(|actions| actions.iter());
+        (name == "actions").then(|| Value::list(actions.map(|action| Value::native(ActionInfo(action.clone())))))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

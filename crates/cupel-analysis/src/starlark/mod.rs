@@ -19,7 +19,7 @@ mod toolchains;
 use cupel_base::{Error, Result, bail, error};
 use cupel_value::{DefaultInfo, FunctionRef, Providers, Value};
 
-pub(crate) use self::action_info::actions_value;
+pub(crate) use self::action_info::actions_provider;
 pub use self::builtins::builtins;
 use self::ctx::Ctx;
 pub use self::map_each::map_each;

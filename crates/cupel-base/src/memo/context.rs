@@ -12,7 +12,7 @@ use super::engine::Core;
 use super::node::{Answer, Edge, Node, Publication, Step};
 use super::world::{Observation, Probe};
 use super::{Counter, DirEntry, FileKind, Key};
-use crate::{Data, Digest, Error, Event, Fingerprint, Reporter, Result, Shared, Str};
+use crate::{Data, Digest, Error, Event, Fingerprint, Reporter, Result, Shared, Str, codec};
 
 /// No build file comes near this, and reading one whole must not exhaust memory.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -106,10 +106,19 @@ impl Context {
 
     /// Hands a value to the command as a whole; see [`Publications`](super::Publications). A node has one at most.
     /// It is no part of the node's fingerprint, so changing it disturbs no dependent.
-    pub fn publish<T: Data>(&self, topic: u8, value: Shared<T>) {
+    ///
+    /// It goes straight to the store, and takes memory again only if someone asks for it.
+    pub fn publish<T: Data + Clone>(&self, topic: u8, value: &T) {
+        let (encoded, store) = (codec::encode(value), &self.0.core.store);
+        let fingerprint = Fingerprint::of_bytes(&encoded.bytes);
+        let object = encoded.volatile.then(|| Shared::new(value.clone()).erase());
+        if !encoded.volatile {
+            store.put_objects(encoded.objects);
+            store.put_object(fingerprint, &encoded.bytes);
+        }
         let mut trace = self.0.trace.lock();
-        trace.transient |= value.is_volatile();
-        trace.publication = Some(Publication { topic, fingerprint: value.fingerprint(), object: Some(value.erase()) });
+        trace.transient |= encoded.volatile;
+        trace.publication = Some(Publication { topic, fingerprint, object });
     }
 
     /// Has this node, and all that depend on it, computed again in the next command.

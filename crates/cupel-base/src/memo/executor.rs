@@ -116,6 +116,10 @@ impl Executor {
         Arc::new(Executor { parallelism: parallelism.max(1), state, work_arrived, stalled })
     }
 
+    pub fn parallelism(&self) -> usize {
+        self.parallelism
+    }
+
     pub fn spawn(self: &Arc<Self>, future: BoxFuture<'static, ()>) {
         let task = Task { executor: self.clone(), future: Some(future).into(), progress: Progress::Scheduled.into() };
         self.schedule(Arc::new(task));

@@ -40,6 +40,7 @@ pub struct Answer {
 pub struct Publication {
     pub topic: u8,
     pub fingerprint: Fingerprint,
+    /// Only a volatile one, which the store cannot give back.
     #[serde(skip)]
     pub object: Option<Arc<dyn Object>>,
 }
@@ -157,7 +158,11 @@ impl Node {
     async fn check(&self, core: &Arc<Core>) -> Option<Answer> {
         let record = record(core, self.id)?;
         let (mut observations, mut transient) = (Vec::new(), false);
-        for step in postcard::from_bytes::<Vec<Step>>(record.steps).ok()? {
+        // One at a time, since the first that differs makes the others moot.
+        let (count, mut rest) = postcard::take_from_bytes::<usize>(record.steps).ok()?;
+        for _ in 0..count {
+            let step;
+            (step, rest) = postcard::take_from_bytes(rest).ok()?;
             match step {
                 Step::Saw(observation) if core.world.holds(&observation) => observations.push(observation),
                 Step::Saw(_) => return None,
@@ -191,8 +196,7 @@ impl Node {
             (true, true) => codec::unique(),
         });
         if remember && !transient {
-            let published = trace.publication.iter().filter_map(|publication| publication.object.clone());
-            core.store.put_objects(published.chain(key.objects).collect());
+            core.store.put_objects(key.objects);
             if value.volatile {
                 value.bytes.clear();
             } else {

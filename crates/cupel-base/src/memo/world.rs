@@ -17,7 +17,7 @@ use crate::fs::{Stamp, is_absent};
 use crate::{Digest, Error, Fingerprint, Result, Store, Str, codec};
 
 /// A look at the world, and the fingerprint of what it saw.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
     pub probe: Probe,
     pub subject: Str,
@@ -99,10 +99,25 @@ impl World {
         seen.is_ok_and(|seen| seen == observation.seen)
     }
 
-    fn recall(&self, path: &Path, metadata: &Metadata) -> Option<Digest> {
+    /// A stamp such that the observation holds while its subject has it.
+    pub fn stamp_for(&self, observation: &Observation) -> Option<Stamp> {
+        let by_digest = matches!(observation.probe, Probe::Contents | Probe::Listing);
+        let (stamp, digest) = by_digest.then(|| self.last_seen(Path::new(observation.subject.as_str())))??;
+        (Fingerprint::of(&Some(digest)) == observation.seen).then_some(stamp)
+    }
+
+    pub fn has_stamp(&self, path: &str, stamp: Stamp) -> bool {
+        std::fs::metadata(path).is_ok_and(|metadata| Stamp::of(&metadata) == stamp)
+    }
+
+    fn last_seen(&self, path: &Path) -> Option<(Stamp, Digest)> {
         let key = stamp_key(path);
         let added = self.stamps.get(&key).map(|entry| *entry);
-        let (stamp, digest) = added.or_else(|| codec::decode(self.store.get(key)?, &self.store))?;
+        added.or_else(|| codec::decode(self.store.get(key)?, &self.store))
+    }
+
+    fn recall(&self, path: &Path, metadata: &Metadata) -> Option<Digest> {
+        let (stamp, digest) = self.last_seen(path)?;
         (stamp == Stamp::of(metadata)).then_some(digest)
     }
 

@@ -5,20 +5,24 @@
 #![expect(clippy::disallowed_methods, reason = "the store is our own state, not an input")]
 
 mod segment;
+mod writer;
 
 use std::any::{Any, TypeId};
+use std::borrow::Cow;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dashmap::DashMap;
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use self::segment::{Segment, SegmentBuilder};
+use self::segment::Segment;
+use self::writer::Writer;
 use crate::shared::Object;
 use crate::{Fingerprint, Result};
 
+const SEGMENT: &str = "segment";
 /// More segments than this are merged, since a miss looks in each.
 const MAX_SEGMENTS: usize = 8;
 /// Shared values that nothing names any more are never picked out; past this size the store starts afresh.
@@ -29,9 +33,15 @@ pub struct Store {
     version: Fingerprint,
     /// Oldest first.
     segments: Vec<(PathBuf, Segment)>,
-    added: Mutex<SegmentBuilder>,
+    added: RwLock<Added>,
     decoded: DashMap<(Fingerprint, TypeId), Arc<dyn Any + Send + Sync>, FxBuildHasher>,
     restart: fn() -> !,
+}
+
+/// What this command has put.
+struct Added {
+    open: Writer,
+    saved: Vec<Writer>,
 }
 
 impl Store {
@@ -49,7 +59,7 @@ impl Store {
                 discard(folder);
                 Vec::new()
             });
-        let (added, decoded) = Default::default();
+        let (added, decoded) = (Added { open: Writer::new(folder), saved: Vec::new() }.into(), DashMap::default());
         Arc::new(Store { folder: folder.to_owned(), version, segments, added, decoded, restart })
     }
 
@@ -58,20 +68,51 @@ impl Store {
         self.segments.iter().rev().find_map(|(_, segment)| segment.get(key))
     }
 
-    /// Takes effect for later commands, after [`Store::save`].
-    pub fn put(&self, key: Fingerprint, value: &[u8]) {
-        self.added.lock().add(key, value);
+    /// A shared value, which this command may have put too.
+    pub(crate) fn get_object(&self, key: Fingerprint) -> Option<Cow<'_, [u8]>> {
+        self.get(key).map(Cow::Borrowed).or_else(|| {
+            let added = self.added.read();
+            added.saved.iter().chain([&added.open]).find_map(|writer| writer.get(key)).map(Cow::Owned)
+        })
     }
 
-    /// Stores shared values and all that they name.
-    pub(crate) fn put_objects(&self, mut objects: Vec<Arc<dyn Object>>) {
-        while let Some(object) = objects.pop() {
-            if object.claim() && self.get(object.fingerprint()).is_none() {
-                let encoded = object.encode();
-                self.put(object.fingerprint(), &encoded.bytes);
-                objects.extend(encoded.objects);
+    /// Takes effect for later commands, after [`Store::save`].
+    pub fn put(&self, key: Fingerprint, value: &[u8]) {
+        self.added.write().open.add(key, value);
+    }
+
+    /// Stores a shared value that is already encoded. The values that it names must have been put.
+    pub(crate) fn put_object(&self, key: Fingerprint, value: &[u8]) {
+        if self.get(key).is_none() {
+            self.put(key, value);
+        }
+    }
+
+    /// Stores shared values and all that they name. They go in together and are marked only then, so that whoever
+    /// meets a marked one can read it back whole.
+    pub(crate) fn put_objects(&self, mut pending: Vec<Arc<dyn Object>>) {
+        if pending.is_empty() {
+            return;
+        }
+        let (mut bytes, mut places, mut met) =
+            (Vec::with_capacity(2048), Vec::with_capacity(16), Vec::with_capacity(16));
+        let mut seen = FxHashSet::with_capacity_and_hasher(16, FxBuildHasher);
+        while let Some(object) = pending.pop() {
+            let (key, start) = (object.fingerprint(), bytes.len());
+            if seen.insert(key) && self.get(key).is_none() {
+                object.encode(&mut bytes, &mut pending);
+                places.push((key, start..bytes.len()));
+            }
+            met.push(object);
+        }
+        let mut added = self.added.write();
+        for (key, place) in places {
+            if !added.open.contains(key) {
+                added.open.add(key, &bytes[place]);
             }
         }
+        drop(added);
+        met.iter().for_each(|object| object.mark_stored());
     }
 
     /// The one copy in memory of a stored value.
@@ -87,14 +128,17 @@ impl Store {
 
     /// Writes what was put since the last call, if anything.
     pub fn save(&self) -> Result<()> {
-        let added = std::mem::take(&mut *self.added.lock());
-        if added.is_empty() {
+        let mut added = self.added.write();
+        if added.open.is_empty() {
             return Ok(());
         }
-        let files = segment_files(&self.folder);
+        let files = files(&self.folder, SEGMENT);
         let newest = files.last().and_then(|file| file.file_name()?.to_str()?.split('-').next()?.parse::<u64>().ok());
-        let name = format!("{:012}-{:.8}.segment", newest.map_or(0, |n| n + 1), crate::codec::unique());
-        added.write(&self.folder.join(name), self.version)?;
+        let name = format!("{:012}-{:.8}.{SEGMENT}", newest.map_or(0, |n| n + 1), crate::codec::unique());
+        added.open.finish(&self.folder.join(name), self.version)?;
+        let saved = std::mem::replace(&mut added.open, Writer::new(&self.folder));
+        added.saved.push(saved);
+        drop(added);
         self.merge()
     }
 
@@ -109,11 +153,13 @@ impl Store {
             first -= 1;
         }
         let Some(((newest, _), older)) = self.segments[first..].split_last() else { return Ok(()) };
-        let (mut merged, mut seen) = (SegmentBuilder::default(), FxHashSet::default());
-        for (_, segment) in self.segments[first..].iter().rev() {
-            segment.entries().filter(|(key, _)| seen.insert(*key)).for_each(|(key, value)| merged.add(key, value));
+        let mut merged = Writer::new(&self.folder);
+        for (key, value) in self.segments[first..].iter().rev().flat_map(|(_, segment)| segment.entries()) {
+            if !merged.contains(key) {
+                merged.add(key, value);
+            }
         }
-        merged.write(newest, self.version)?;
+        merged.finish(newest, self.version)?;
         older.iter().for_each(|(file, _)| drop(std::fs::remove_file(file)));
         Ok(())
     }
@@ -127,21 +173,21 @@ fn program_version() -> Fingerprint {
     stamp.map_or_else(|_| crate::codec::unique(), |stamp| Fingerprint::of(&stamp))
 }
 
-fn segment_files(folder: &Path) -> Vec<PathBuf> {
+fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "segment"));
+    files.retain(|file| file.extension().is_some_and(|own| own == extension));
     files.sort();
     files
 }
 
 fn open_segments(folder: &Path, version: Fingerprint) -> Option<Vec<(PathBuf, Segment)>> {
     let open = |file: PathBuf| Segment::open(&File::open(&file).ok()?, version).map(|segment| (file, segment));
-    segment_files(folder).into_iter().map(open).collect()
+    files(folder, SEGMENT).into_iter().map(open).collect()
 }
 
 fn discard(folder: &Path) {
-    segment_files(folder).iter().for_each(|file| drop(std::fs::remove_file(file)));
+    files(folder, SEGMENT).iter().for_each(|file| drop(std::fs::remove_file(file)));
 }
 
 #[cfg(test)]
@@ -168,12 +214,39 @@ mod tests {
     }
 
     #[test]
+    fn a_command_reads_back_what_it_put() {
+        let folder = tempfile::tempdir().unwrap();
+        // In a folder that cannot be made, nothing reaches the disk.
+        for (place, can_save) in [(folder.path(), true), (Path::new("/dev/null/store"), false)] {
+            let (store, value) = (open(place), |n: u32| n.to_le_bytes().repeat(n as usize));
+            let has_all = || (0..1000).all(|n| store.get_object(Fingerprint::of(&n)).as_deref() == Some(&value(n)[..]));
+            (0..1000).for_each(|n| store.put_object(Fingerprint::of(&n), &value(n)));
+            assert!(has_all());
+            assert_eq!(store.save().is_ok(), can_save);
+            assert!(has_all());
+        }
+    }
+
+    #[test]
+    fn only_an_abandoned_file_is_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (slow, quick) = (open(folder.path()), open(folder.path()));
+        slow.put(Fingerprint::of("slow"), &vec![1; 1 << 20]);
+        std::fs::write(folder.path().join("killed.partial"), "some values").unwrap();
+        quick.put(Fingerprint::of("quick"), &[2]);
+        quick.save().unwrap();
+        slow.save().unwrap();
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
+        assert_eq!(open(folder.path()).get(Fingerprint::of("slow")).map(<[u8]>::len), Some(1 << 20));
+    }
+
+    #[test]
     fn damage_at_any_byte_is_never_misread() {
         let folder = tempfile::tempdir().unwrap();
         let store = open(folder.path());
         (0..4u8).for_each(|n| store.put(Fingerprint::of(&n), &[n; 5]));
         store.save().unwrap();
-        let file = segment_files(folder.path()).remove(0);
+        let file = files(folder.path(), SEGMENT).remove(0);
         let whole = std::fs::read(&file).unwrap();
         for at in 0..whole.len() {
             let mut flipped = whole.clone();

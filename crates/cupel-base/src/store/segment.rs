@@ -8,27 +8,22 @@
 //! Numbers are little-endian. A value is checked each time it is read, so opening costs the same at any size.
 
 use std::fs::File;
-use std::path::Path;
+use std::ops::Range;
 
 use memmap2::Mmap;
 
-use crate::{Fingerprint, Result};
+use crate::Fingerprint;
 
 const SLOT: usize = 32;
 const FOOTER: usize = 32;
 
+pub type Slot = [u8; SLOT];
+
+pub const FREE: Slot = [0; SLOT];
+
 pub struct Segment {
     map: Mmap,
     slots_at: usize,
-    slot_count: usize,
-}
-
-fn checksum(key: Fingerprint, value: &[u8]) -> [u8; 4] {
-    (xxhash_rust::xxh3::xxh3_64_with_seed(value, key.short()) as u32).to_le_bytes()
-}
-
-fn number(bytes: &[u8]) -> usize {
-    bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte))
 }
 
 impl Segment {
@@ -39,80 +34,75 @@ impl Segment {
         let footer = map.last_chunk::<FOOTER>()?;
         let (slots_at, slot_count) = (number(&footer[16..24]), number(&footer[24..]));
         let whole = slot_count.checked_mul(SLOT)?.checked_add(slots_at)? == map.len() - FOOTER;
-        (footer[..16] == version.0 && whole && slot_count.is_power_of_two()).then_some(Segment {
-            map,
-            slots_at,
-            slot_count,
-        })
+        (footer[..16] == version.0 && whole && slot_count.is_power_of_two()).then_some(Segment { map, slots_at })
     }
 
     pub fn size(&self) -> usize {
         self.map.len()
     }
 
-    fn slot(&self, index: usize) -> &[u8] {
-        &self.map[self.slots_at + index * SLOT..][..SLOT]
+    fn slots(&self) -> &[Slot] {
+        self.map[self.slots_at..self.map.len() - FOOTER].as_chunks().0
     }
 
-    fn value(&self, key: Fingerprint, slot: &[u8]) -> Option<&[u8]> {
-        let value = self.map.get(number(&slot[16..24])..)?.get(..number(&slot[24..28]))?;
-        (checksum(key, value) == slot[28..]).then_some(value)
+    fn value(&self, slot: &Slot) -> Option<&[u8]> {
+        self.map.get(place_of(slot)?).filter(|value| is_intact(slot, value))
     }
 
     pub fn get(&self, key: Fingerprint) -> Option<&[u8]> {
-        let slot = probe(key, self.slot_count)
-            .map(|index| self.slot(index))
-            .find(|slot| slot[..16] == key.0 || slot[..16] == [0; 16])?;
-        if slot[..16] == key.0 { self.value(key, slot) } else { None }
+        self.value(find(self.slots(), key)?)
     }
 
-    /// All entries that are whole.
+    /// All entries that are whole, in the order of their writing: what was made together is read together.
     pub fn entries(&self) -> impl Iterator<Item = (Fingerprint, &[u8])> {
-        (0..self.slot_count).filter_map(|index| {
-            let slot = self.slot(index);
-            let key = Fingerprint(*slot.first_chunk().filter(|key| **key != [0; 16])?);
-            Some((key, self.value(key, slot)?))
-        })
+        let mut used: Vec<_> = self.slots().iter().filter(|slot| **slot != FREE).collect();
+        used.sort_by_cached_key(|slot| number(&slot[16..24]));
+        used.into_iter().filter_map(|slot| Some((key_of(slot), self.value(slot)?)))
     }
 }
 
-fn probe(key: Fingerprint, slot_count: usize) -> impl Iterator<Item = usize> {
-    (0..slot_count).map(move |step| (key.short() as usize).wrapping_add(step) & (slot_count - 1))
+pub fn footer(version: Fingerprint, slots_at: usize, slot_count: usize) -> Vec<u8> {
+    [&version.0[..], &(slots_at as u64).to_le_bytes(), &(slot_count as u64).to_le_bytes()].concat()
 }
 
-#[derive(Default)]
-pub struct SegmentBuilder {
-    values: Vec<u8>,
-    slots: Vec<[u8; SLOT]>,
+/// `None` if the value is too long.
+pub fn slot(key: Fingerprint, offset: usize, value: &[u8]) -> Option<Slot> {
+    let mut slot = FREE;
+    slot[..16].copy_from_slice(&key.0);
+    slot[16..24].copy_from_slice(&(offset as u64).to_le_bytes());
+    slot[24..28].copy_from_slice(&u32::try_from(value.len()).ok()?.to_le_bytes());
+    slot[28..].copy_from_slice(&checksum(key, value));
+    Some(slot)
 }
 
-impl SegmentBuilder {
-    /// Of two entries with one key, the later counts.
-    pub fn add(&mut self, key: Fingerprint, value: &[u8]) {
-        // Whatever the store lacks is computed again, so a value that does not fit is left out.
-        let Ok(length) = u32::try_from(value.len()) else { return };
-        let mut slot = [0; SLOT];
-        slot[..16].copy_from_slice(&key.0);
-        slot[16..24].copy_from_slice(&(self.values.len() as u64).to_le_bytes());
-        slot[24..28].copy_from_slice(&length.to_le_bytes());
-        slot[28..].copy_from_slice(&checksum(key, value));
-        self.slots.push(slot);
-        self.values.extend_from_slice(value);
-    }
+pub fn key_of(slot: &Slot) -> Fingerprint {
+    Fingerprint(std::array::from_fn(|at| slot[at]))
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
-    }
+pub fn place_of(slot: &Slot) -> Option<Range<usize>> {
+    let start = number(&slot[16..24]);
+    Some(start..start.checked_add(number(&slot[24..28]))?)
+}
 
-    pub fn write(&self, path: &Path, version: Fingerprint) -> Result<()> {
-        let slot_count = (self.slots.len() * 4 / 3 + 1).next_power_of_two();
-        let mut table = vec![[0; SLOT]; slot_count];
-        for slot in &self.slots {
-            let key = Fingerprint(std::array::from_fn(|i| slot[i]));
-            let free = probe(key, slot_count).find(|&i| table[i][..16] == key.0 || table[i][..16] == [0; 16]);
-            table[free.expect("the table is larger than its contents")] = *slot;
-        }
-        let sizes = [self.values.len(), slot_count].map(|size| (size as u64).to_le_bytes());
-        crate::fs::write_atomically(path, &[&self.values, table.as_flattened(), &version.0, sizes.as_flattened()])
-    }
+pub fn is_intact(slot: &Slot, value: &[u8]) -> bool {
+    checksum(key_of(slot), value) == slot[28..]
+}
+
+/// The index of the slot that holds `key`, or else of the one that would.
+pub fn position(slots: &[Slot], key: Fingerprint) -> Option<usize> {
+    (0..slots.len())
+        .map(|step| (key.short() as usize).wrapping_add(step) & (slots.len() - 1))
+        .find(|&index| key_of(&slots[index]) == key || slots[index] == FREE)
+}
+
+pub fn find(slots: &[Slot], key: Fingerprint) -> Option<&Slot> {
+    Some(&slots[position(slots, key)?]).filter(|slot| **slot != FREE)
+}
+
+fn checksum(key: Fingerprint, value: &[u8]) -> [u8; 4] {
+    (xxhash_rust::xxh3::xxh3_64_with_seed(value, key.short()) as u32).to_le_bytes()
+}
+
+fn number(bytes: &[u8]) -> usize {
+    bytes.iter().rev().fold(0, |number, byte| number << 8 | usize::from(*byte))
 }

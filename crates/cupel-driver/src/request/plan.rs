@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cupel_analysis::{RepositoryRoot, TOPIC_REPOSITORY};
+use cupel_analysis::{RepositoryRoot, TOPIC_ACTIONS, TOPIC_REPOSITORY};
 use cupel_base::memo::{Context, Engine, Key, Publications};
 use cupel_base::{Fingerprint, Label, Location, RepoName, Result, Shared, Str, memo_key};
 use cupel_loading::{PackageKey, Rule};
@@ -20,7 +20,7 @@ impl Plan for Published {
     }
 
     fn actions(&self, producer: Fingerprint) -> Option<Shared<Vec<Action>>> {
-        self.publications.get(producer)
+        self.publications.get(TOPIC_ACTIONS, producer)
     }
 
     fn repositories(&self) -> Vec<(RepoName, PathBuf)> {
