@@ -22,7 +22,9 @@ use std::sync::OnceLock;
 
 pub use aspect::{AspectInstance, with_aspects};
 pub use config::{Config, Configuration};
-pub use context::{Attrs, Dependency, Features, Locations, RuleContext, Toolchains, tokenize};
+pub use context::{
+    Attrs, Dependency, Features, Locations, Meaning, RuleContext, Toolchains, expand_variables, tokenize,
+};
 use cupel_base::{Result, Str};
 use cupel_loading::RuleClass;
 use cupel_value::Providers;

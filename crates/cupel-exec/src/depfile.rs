@@ -1,7 +1,7 @@
 //! Depfiles: the Make rules in which compilers and linkers list the files that they read.
 
 /// The prerequisites of every rule, in order.
-pub(crate) fn prerequisites(text: &str) -> Vec<String> {
+pub fn prerequisites(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut word = String::new();
     let mut after_colon = false;

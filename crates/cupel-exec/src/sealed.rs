@@ -10,7 +10,7 @@ fn checksum(format: &str, body: &[u8]) -> Fingerprint {
 }
 
 /// `format` names the kind of file and its version.
-pub(crate) fn seal(format: &str, value: &impl Serialize) -> Vec<u8> {
+pub fn seal(format: &str, value: &impl Serialize) -> Vec<u8> {
     // What cannot be encoded becomes a file that does not open.
     let Ok(mut bytes) = postcard::to_extend(value, vec![0; HEADER]) else { return Vec::new() };
     let checksum = checksum(format, &bytes[HEADER..]);
@@ -19,7 +19,7 @@ pub(crate) fn seal(format: &str, value: &impl Serialize) -> Vec<u8> {
 }
 
 /// `None` if the bytes are damaged or of another format.
-pub(crate) fn open<'a, T: Deserialize<'a>>(format: &str, bytes: &'a [u8]) -> Option<T> {
+pub fn open<'a, T: Deserialize<'a>>(format: &str, bytes: &'a [u8]) -> Option<T> {
     let (header, body) = bytes.split_at_checked(HEADER)?;
     (header == checksum(format, body).0).then(|| postcard::from_bytes(body).ok())?
 }

@@ -10,6 +10,8 @@ use super::{Dependency, RuleContext};
 
 /// Bazel's limit, which ends variables that name each other.
 const MAX_DEPTH: usize = 10;
+/// Ten levels of variables that each name ten others would stand for ten billion.
+const MAX_NESTED_BYTES: usize = 16 << 20;
 
 /// The labels that `$(location)` may name. The rule's outputs are always among them.
 #[derive(Clone, Default)]
@@ -93,7 +95,7 @@ impl RuleContext {
                 }
             },
         };
-        expand_variables(text, &lookup, 0)
+        expand_variables(text, &lookup)
     }
 
     /// Expands an attribute that is a list of options, and splits each into words as a shell would.
@@ -187,13 +189,24 @@ fn is_location_function(name: &str) -> bool {
     matches!(name.strip_suffix('s').unwrap_or(name), "location" | "execpath" | "rootpath" | "rlocationpath")
 }
 
-enum Meaning {
+/// What a Make variable stands for.
+pub enum Meaning {
     Final(String),
     /// It may hold variables itself.
     Template(String),
 }
 
-fn expand_variables(text: &str, lookup: &dyn Fn(&str) -> Result<Meaning>, depth: usize) -> Result<String> {
+pub fn expand_variables(text: &str, lookup: &dyn Fn(&str) -> Result<Meaning>) -> Result<String> {
+    expand_nested(text, lookup, 0, &mut 0)
+}
+
+/// `nested_bytes` counts the values of the variables that other variables name.
+fn expand_nested(
+    text: &str,
+    lookup: &dyn Fn(&str) -> Result<Meaning>,
+    depth: usize,
+    nested_bytes: &mut usize,
+) -> Result<String> {
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once('$') {
         expanded += before;
@@ -214,10 +227,16 @@ fn expand_variables(text: &str, lookup: &dyn Fn(&str) -> Result<Meaning>, depth:
             }
         };
         rest = after;
-        expanded += &match lookup(name)? {
+        let meaning = lookup(name)?;
+        let (Meaning::Final(value) | Meaning::Template(value)) = &meaning;
+        *nested_bytes += if depth > 0 { name.len() + value.len() } else { 0 };
+        if *nested_bytes > MAX_NESTED_BYTES {
+            bail!("Make variables that name each other expand to more than {} MiB", MAX_NESTED_BYTES >> 20);
+        }
+        expanded += &match meaning {
             Meaning::Final(value) => value,
             Meaning::Template(_) if depth == MAX_DEPTH => bail!("`$({name})` is defined through itself"),
-            Meaning::Template(value) => expand_variables(&value, lookup, depth + 1)?,
+            Meaning::Template(value) => expand_nested(&value, lookup, depth + 1, nested_bytes)?,
         };
     }
     Ok(expanded + rest)
@@ -277,7 +296,7 @@ mod tests {
                 .into(),
             ))
         };
-        assert_eq!(expand_variables("$(A) $$x", &lookup, 0).unwrap(), "<b$> $x");
-        assert!(["$(C)", "$x", "$(A", "$"].iter().all(|text| expand_variables(text, &lookup, 0).is_err()));
+        assert_eq!(expand_variables("$(A) $$x", &lookup).unwrap(), "<b$> $x");
+        assert!(["$(C)", "$x", "$(A", "$"].iter().all(|text| expand_variables(text, &lookup).is_err()));
     }
 }

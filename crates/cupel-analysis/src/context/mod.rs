@@ -15,7 +15,7 @@ use cupel_loading::{AspectClass, Rule, locate};
 use cupel_options::BuildOptions;
 use cupel_plan::Runfiles;
 use cupel_value::{TargetInfo, Value};
-pub use expand::{Locations, tokenize};
+pub use expand::{Locations, Meaning, expand_variables, tokenize};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 

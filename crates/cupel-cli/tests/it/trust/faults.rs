@@ -1,0 +1,166 @@
+//! Faults of the machine. The message names the cause, and the next build is right.
+
+use super::tree::{self, Entry};
+use super::trial::Trial;
+use super::{announce, binary, pick, setting, steps};
+use crate::common::{Run, Workspace, missing};
+
+/// A trial after two builds that succeed and differ in every action.
+fn two_builds() -> Trial {
+    let mut trial = Trial::of_everything();
+    assert_eq!(trial.check().code, Some(0));
+    trial.ws.edit("p0/a.txt", "V0", "V1");
+    trial.ws.edit("rules/words.bzl", "V0", "V1");
+    assert_eq!(trial.check().code, Some(0));
+    trial
+}
+
+fn go_back(trial: &mut Trial, build: usize) {
+    let event = steps::go_back(trial, build);
+    trial.note(event);
+}
+
+/// Whether the command failed. If it did, it must have blamed the machine, and said `cause`.
+fn has_failed_for(run: Run, cause: &str) -> bool {
+    let has_failed = run.code != Some(0);
+    if has_failed {
+        assert_eq!(run.code, Some(36), "{}", run.output());
+        run.says(cause);
+    }
+    has_failed
+}
+
+#[test]
+fn a_full_disk_is_named_and_leaves_no_trace() {
+    /// Runs its arguments with the state on a disk that has `$PAGES` pages and `$FILES` files to spare.
+    const ON_SMALL_DISK: &str = r#"
+        set -e; cd "$XDG_CACHE_HOME"; mount -t tmpfs -o size=64m,nr_inodes=9999 small "$XDG_CACHE_HOME"
+        cp -a . "$XDG_CACHE_HOME"; rm -rf cupel
+        read -r pages files < <(stat -f -c '%b-%f %c-%d' "$XDG_CACHE_HOME")
+        mount -o remount,nr_blocks=$((pages + PAGES)),nr_inodes=$((files + FILES)) "$XDG_CACHE_HOME"
+        status=0; (cd - >/dev/null; "$@") || status=$?
+        cp -a "$XDG_CACHE_HOME/." .; exit $status
+    "#;
+    if missing("unshare") {
+        return;
+    }
+    let (mut trial, mut failures, rounds) = (two_builds(), 0, setting("CUPEL_TEST_ROUNDS", 1) * 8);
+    let wrapper = ["unshare", "--user", "--map-root-user", "--mount", "bash", "-c", ON_SMALL_DISK, "small"];
+    for round in 0..rounds {
+        go_back(&mut trial, round as usize % 2);
+        let lost = *pick(&mut trial.rng, &["cupel", "cupel/actions", "cupel/checkouts", "cupel/checkouts"]);
+        tree::remove(&trial.ws.cache().join(lost));
+        let spare = 1 + (trial.rng.f64().powi(2) * if lost == "cupel" { 250.0 } else { 80.0 }) as u32;
+        let (pages, files) = if trial.rng.bool() { (spare, 9999) } else { (9999, spare) };
+        trial.note(format!("without `{lost}`, a build has {pages} pages and {files} files to spare"));
+        let run = trial.invocation(&trial.ws, &wrapper).env("PAGES", pages.to_string()).env("FILES", files.to_string());
+        failures += u64::from(has_failed_for(run.run(), "No space left on device"));
+        trial.check();
+    }
+    assert!(failures > 0, "the disk was never full");
+    announce(format!("{failures} of {rounds} builds failed on a small disk"));
+}
+
+#[test]
+fn a_read_only_state_folder_is_named_and_leaves_no_trace() {
+    if missing("unshare") {
+        return;
+    }
+    let mut trial = two_builds();
+    // Root could write all the same.
+    let as_ordinary_user = ["unshare", "--user", "--map-user=1000", "--map-group=1000"];
+    let is_near_top = |path: &str| path.matches('/').count() < 2 || path.starts_with("cupel/checkouts");
+    let folders = tree::read(&trial.ws.cache()).into_iter().filter(|(_, entry)| *entry == Entry::Folder);
+    let folders = folders.map(|(path, _)| path).filter(|path| is_near_top(path) && path.matches('/').count() < 4);
+    for (round, folder) in folders.enumerate() {
+        go_back(&mut trial, round % 2);
+        trial.note(format!("`{folder}` is read-only for one build"));
+        let chmod = |ws: &Workspace, mode| ws.program("chmod").arg("-R").arg(mode).arg(ws.cache().join(&folder)).ok();
+        chmod(&trial.ws, "a-w");
+        let run = trial.invocation(&trial.ws, &as_ordinary_user).run();
+        chmod(&trial.ws, "u+w");
+        let has_failed = has_failed_for(run, "Permission denied");
+        assert!(has_failed || folder != "cupel", "nothing can be built without a place for outputs");
+        trial.check();
+    }
+}
+
+#[test]
+fn the_clock_may_jump() {
+    let shim = Workspace::new(
+        r#"
+        -- jump.c --
+        #include <stdlib.h>
+        #include <sys/syscall.h>
+        #include <time.h>
+        #include <unistd.h>
+        int clock_gettime(clockid_t clock, struct timespec *time) {
+          int result = syscall(SYS_clock_gettime, clock, time);
+          const char *jump = getenv("JUMP");
+          if (jump && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) time->tv_sec += atol(jump);
+          return result;
+        }
+    "#,
+    );
+    shim.sh("gcc -shared -fPIC jump.c -o jump.so; (($(JUMP=-999 LD_PRELOAD=./jump.so date +%s) < $(date +%s) - 900))");
+    let mut trial = Trial::of_everything();
+    let jumps = [86_400, -86_400, 1, -1, 1_000_000_000, -1_000_000_000, 0];
+    for jump in jumps.iter().cycle().take(jumps.len() * setting("CUPEL_TEST_ROUNDS", 1) as usize) {
+        let preload = format!("LD_PRELOAD={}", shim.path("jump.so").display());
+        trial.wrapper = vec!["env".into(), preload, format!("JUMP={jump}")];
+        trial.note(format!("the clock is off by {jump} seconds"));
+        trial.check();
+        let event = steps::edit_source(&mut trial).unwrap();
+        trial.note(event);
+        trial.check();
+    }
+}
+
+#[test]
+fn an_input_that_is_edited_and_put_back_while_its_action_runs_spoils_nothing() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "file", srcs = ["in.h", "meddle"], outs = ["file.txt"], cmd = "./meddle in.h cat in.h > $@")
+        genrule(name = "folder", srcs = ["data", "meddle"], outs = ["folder.txt"], cmd = "./meddle data/in.h cat data/* > $@")
+        cc_library(name = "header", srcs = ["a.c", "in.h"])
+        sh_test(name = "test", srcs = ["test.sh"], data = ["in.h", "meddle"])
+        -- a.c --
+        #include "in.h"
+        -- in.h --
+        char word[] = "right";
+        -- data/in.h --
+        char word[] = "right";
+        -- test.sh --
+        #!/bin/sh
+        ./meddle in.h cat in.h
+    "#,
+    );
+    // Runs a command. While `armed` is there, the file differs for that time, and then has its old size and time.
+    let meddle = format!(
+        r#"#!/bin/bash
+        file=$1; shift; [[ -e {0}/armed && -e $file ]] || exec "$@"
+        cp -p "$file" {0}/kept; sed s/right/wrong/ {0}/kept > "$file"; "$@"; cp -p {0}/kept "$file""#,
+        ws.outside().display()
+    );
+    ws.write("meddle", meddle);
+    ws.write("../outside/gcc", format!("#!/bin/sh\nexec {} in.h gcc \"$@\"\n", ws.path("meddle").display()));
+    ws.edit("../outside/gcc", "exec", "PATH=/usr/bin:/bin exec");
+    for (command, output) in [
+        ("build :file", "bazel-bin/file.txt"),
+        ("build :folder", "bazel-bin/folder.txt"),
+        ("build :header", "bazel-bin/libheader.a"),
+        ("test :test", "bazel-testlogs/test/test.log"),
+    ] {
+        let build = || {
+            let words = command.split(' ').chain(["--spawn_strategy=local"]);
+            words.fold(ws.program(binary()), |cupel, word| cupel.arg(word)).env("CC", ws.outside().join("gcc")).ok()
+        };
+        ws.write("../outside/armed", "");
+        build().says("changed during the build");
+        assert!(ws.read(output).contains("wrong"), "{command}");
+        ws.remove("../outside/armed");
+        build().lacks("changed during the build");
+        assert!(ws.read(output).contains("right"), "{command}");
+    }
+}
