@@ -4,28 +4,33 @@ use std::time::Instant;
 
 use cupel_base::{Error, Event, Reporter, Result};
 use cupel_driver::{BuildReport, Failure, Launch, Session};
-use cupel_options::Command;
+use cupel_options::{Command, RcLine};
 
 use crate::exit::Exit;
 use crate::terminal::Terminal;
-use crate::{dependencies, process, results, show};
+use crate::{dependencies, doctor, process, results, show, switches};
 
-pub fn carry_out(session: &'static Session, terminal: &Terminal) -> Result<Exit> {
+pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) -> Result<Exit> {
     let (start, options) = (Instant::now(), &session.options);
     let on_signal = terminal.clone();
     process::on_interrupt(move || {
         if !session.interrupt() {
-            conclude(session, &on_signal, None, Exit::Interrupted, start).now();
+            conclude(session, &on_signal, &[], Exit::Interrupted, start).now();
         }
     })?;
 
-    let mut report = None;
+    let mut reports = Vec::new();
     let outcome = match options.command {
         Command::Info => info(session, terminal),
         Command::Clean => clean(session, terminal),
         Command::Fetch | Command::Vendor => dependencies::fetch(session, terminal),
         Command::Mod => dependencies::describe_modules(session, terminal),
-        _ => cupel_driver::build(session).map(|built| exit_of(session, terminal, report.insert(built))),
+        Command::Options => switches::list(session, terminal, rc),
+        Command::Doctor => doctor::examine(session, terminal),
+        _ => cupel_driver::build(session).map(|built| {
+            reports = built;
+            exit_of(session, terminal, &reports)
+        }),
     };
     let exit = outcome.unwrap_or_else(|failure| {
         let (exit, error) = match failure {
@@ -37,25 +42,25 @@ pub fn carry_out(session: &'static Session, terminal: &Terminal) -> Result<Exit>
         }
         exit
     });
-    let exit = conclude(session, terminal, report.as_ref(), exit, start);
-    match report.as_ref().and_then(|report| report.launch.as_ref()) {
+    let exit = conclude(session, terminal, &reports, exit, start);
+    match reports.first().and_then(|report| report.launch.as_ref()) {
         Some(launch) if exit == Exit::Success => run(session, terminal, launch),
         _ => Ok(exit),
     }
 }
 
-fn exit_of(session: &Session, terminal: &Terminal, report: &BuildReport) -> Exit {
-    if let Some(error) = &report.error {
+fn exit_of(session: &Session, terminal: &Terminal, reports: &[BuildReport]) -> Exit {
+    if let Some(error) = reports.iter().find_map(|report| report.error.as_ref()) {
         Exit::of(error)
     } else if session.options.command != Command::Test || !session.options.get_bool("build") {
         Exit::Success
-    } else if report.tests.is_empty() && report.skipped_tests.is_empty() {
+    } else if reports.iter().all(|report| report.tests.is_empty() && report.skipped_tests.is_empty()) {
         let error = Error::new("the patterns name no test")
             .help("wildcards leave out tests tagged `manual`, and `--test_*_filters` others")
             .help("an `alias` of a test only builds it; a `test_suite` runs it");
         terminal.report(Event::Error(error));
         Exit::NoTests
-    } else if report.tests.iter().all(|test| test.status.is_pass()) {
+    } else if reports.iter().flat_map(|report| &report.tests).all(|test| test.status.is_pass()) {
         Exit::Success
     } else {
         Exit::TestsFailed
@@ -63,16 +68,22 @@ fn exit_of(session: &Session, terminal: &Terminal, report: &BuildReport) -> Exit
 }
 
 /// Shows the results and writes the summary file. Returns `exit`, unless that failed.
-fn conclude(session: &Session, terminal: &Terminal, report: Option<&BuildReport>, exit: Exit, start: Instant) -> Exit {
+fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exit: Exit, start: Instant) -> Exit {
     terminal.end_progress();
+    let has_several = session.targets().len() > 1 && !reports.is_empty();
     let mut written = Ok(());
-    if let Some(report) = report {
+    for report in reports {
         terminal.print(&results::targets(session, report));
-        written = show(&terminal.for_stdout(&results::tests(session, report))).map(drop);
+        let tests = results::tests(session, report);
+        let heading = if has_several && !tests.is_empty() { format!("{}:\n", report.target) } else { String::new() };
+        written = written.and(show(&terminal.for_stdout(&(heading + &tests))).map(drop));
+    }
+    if has_several {
+        terminal.print(&results::variants(session, reports));
     }
     let builds = matches!(session.options.command, Command::Build | Command::Test | Command::Run);
-    if exit == Exit::Interrupted || (builds && !matches!(exit, Exit::Usage | Exit::Locked)) {
-        terminal.print(&results::closing_line(session, report, exit, start.elapsed()));
+    if exit == Exit::Interrupted || has_several || (builds && !matches!(exit, Exit::Usage | Exit::Locked)) {
+        terminal.print(&results::closing_line(session, reports, exit, start.elapsed()));
     }
     match written.and(results::write_summary_file(session, exit, start.elapsed())) {
         Ok(()) => exit,

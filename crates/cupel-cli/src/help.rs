@@ -32,7 +32,7 @@ fn describe(command: Command) -> (&'static str, &'static str) {
         Command::Clean => ("", "Remove this checkout's outputs"),
         Command::Cache => ("[gc]", "Show what the cache holds, or make it smaller"),
         Command::Info => ("[KEY...]", "Print where things are"),
-        Command::Options => ("", "List the project's switches and configs"),
+        Command::Options => ("[PATTERN...]", "List the project's switches and configs"),
         Command::Doctor => ("", "Show the compilers and SDKs that are here, and what is missing"),
         Command::Fetch => ("[PATTERN...]", "Fetch the repositories that targets need"),
         Command::Vendor => ("[PATTERN...]", "Copy repositories into the folder of `--vendor_dir`"),
@@ -123,8 +123,8 @@ fn flag_entry(flag: &Flag) -> String {
 }
 
 /// `text` after `lead`, its further lines indented as far.
-fn wrap(lead: String, text: &str) -> String {
-    let indent = lead.len();
+pub fn wrap(lead: String, text: &str) -> String {
+    let indent = lead.chars().count();
     let (mut out, mut column) = (lead, indent);
     for word in text.split(' ') {
         if column + 1 + word.len() > WIDTH && column > indent {

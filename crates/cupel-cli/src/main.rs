@@ -3,12 +3,14 @@
 mod commands;
 mod dependencies;
 mod diagnostics;
+mod doctor;
 mod exit;
 mod help;
 mod process;
 mod progress;
 mod rc_files;
 mod results;
+mod switches;
 mod terminal;
 
 use std::io::Write;
@@ -74,23 +76,28 @@ fn start(terminal: &Terminal) -> Result<Exit> {
         terminal.print(&rc_files::announcement(&options.rc_lines, workspace.as_deref()));
     }
 
-    if let (Command::Version | Command::Shutdown | Command::Clean, [word, ..]) = (command, &*options.arguments) {
+    if let (Command::Version | Command::Shutdown | Command::Clean | Command::Doctor, [word, ..]) =
+        (command, &*options.arguments)
+    {
         return Err(Error::usage(format!("`cupel {}` takes no arguments, but got `{word}`", command.name())));
     }
-    match (command, workspace) {
-        (Command::Version, _) if options.get_bool("gnu_format") => show(&format!("cupel {VERSION}\n")),
+    let places = match (command, workspace) {
+        (Command::Version, _) if options.get_bool("gnu_format") => return show(&format!("cupel {VERSION}\n")),
         // Scripts look for the build label to learn which Bazel they have.
-        (Command::Version, _) => show(&format!("Cupel {VERSION}\nBuild label: {}\n", cupel_driver::BAZEL_VERSION)),
-        (Command::Shutdown, _) => Ok(Exit::Success),
-        (_, None) => Err(Error::usage(format!("`cupel {}` works only inside a workspace", command.name()))
-            .note(format!("no `MODULE.bazel` or `WORKSPACE` is in `{}` or above it", current_folder.display()))
-            .help("go to a project, name one with `-C DIR`, or begin one here with `touch MODULE.bazel`")),
-        (_, Some(workspace)) => {
-            let places = Places::new(workspace, current_folder, &startup)?;
-            let session = Session::new(places, options, &startup, Arc::new(terminal.clone()), process::restart)?;
-            commands::carry_out(Box::leak(Box::new(session)), terminal)
+        (Command::Version, _) => {
+            return show(&format!("Cupel {VERSION}\nBuild label: {}\n", cupel_driver::BAZEL_VERSION));
         }
-    }
+        (Command::Shutdown, _) => return Ok(Exit::Success),
+        (_, Some(workspace)) => Places::new(workspace, current_folder, &startup)?,
+        (Command::Doctor, None) => Places::without_workspace(current_folder, &startup)?,
+        (_, None) => {
+            return Err(Error::usage(format!("`cupel {}` works only inside a workspace", command.name()))
+                .note(format!("no `MODULE.bazel` or `WORKSPACE` is in `{}` or above it", current_folder.display()))
+                .help("go to a project, name one with `-C DIR`, or begin one here with `touch MODULE.bazel`"));
+        }
+    };
+    let session = Session::new(places, options, &startup, Arc::new(terminal.clone()), process::restart)?;
+    commands::carry_out(Box::leak(Box::new(session)), terminal, &rc.lines)
 }
 
 fn find_command(name: &str) -> Result<Command> {

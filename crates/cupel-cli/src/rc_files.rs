@@ -1,4 +1,4 @@
-//! Finding and reading rc files, in Bazel's order.
+//! Finding and reading rc files, in Bazel's order, with a `.cupelrc` after each `.bazelrc`.
 #![expect(clippy::disallowed_methods, reason = "rc files are read again by every command")]
 
 use std::path::{Path, PathBuf};
@@ -29,15 +29,17 @@ impl RcFiles {
         if startup.ignore_all_rc_files {
             return Ok(rc);
         }
-        let usual = [
-            startup.system_rc.then(|| PathBuf::from("/etc/bazel.bazelrc")),
-            workspace.filter(|_| startup.workspace_rc).map(|root| root.join(".bazelrc")),
-            std::env::home_dir().filter(|_| startup.home_rc).map(|home| home.join(".bazelrc")),
+        let system = startup.system_rc.then(|| PathBuf::from("/etc/bazel.bazelrc"));
+        let folders = [
+            workspace.filter(|_| startup.workspace_rc).map(Path::to_owned),
+            std::env::home_dir().filter(|_| startup.home_rc),
         ];
+        let own = folders.into_iter().flatten().flat_map(|folder| [".bazelrc", ".cupelrc"].map(|it| folder.join(it)));
         let from_environment = std::env::var("BAZELRC").unwrap_or_default();
         let named = (from_environment.split(',').filter(|path| !path.is_empty()))
             .chain(startup.bazelrc.iter().map(String::as_str).take_while(|&path| path != "/dev/null"));
-        let files = usual.into_iter().flatten().map(|path| (path, true)).chain(named.map(|path| (path.into(), false)));
+        let files =
+            system.into_iter().chain(own).map(|path| (path, true)).chain(named.map(|path| (path.into(), false)));
         let mut seen = Vec::new();
         for (path, is_optional) in files {
             // The workspace may be the home folder.
@@ -105,9 +107,14 @@ impl RcFiles {
 pub fn announcement(lines: &[RcLine], workspace: Option<&Path>) -> String {
     let describe = |RcLine { head, words, location }: &RcLine| {
         let file = crate::diagnostics::short_path(Path::new(location.file.as_str()), workspace);
-        let quoted =
-            |word: &String| if word.contains(char::is_whitespace) { format!(" '{word}'") } else { format!(" {word}") };
-        format!("{file}:{}: {head}{}\n", location.line, words.iter().map(quoted).collect::<String>())
+        format!("{file}:{}: {head}{}\n", location.line, spelt(words))
     };
     lines.iter().map(describe).collect()
+}
+
+/// The words of a line, each after a space.
+pub fn spelt(words: &[String]) -> String {
+    let quoted =
+        |word: &String| if word.contains(char::is_whitespace) { format!(" '{word}'") } else { format!(" {word}") };
+    words.iter().map(quoted).collect()
 }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
+use anstyle::Style;
 use cupel_base::{Error, Result};
 use cupel_driver::{BuildReport, Session};
 use cupel_exec::{TestResult, TestStatus};
@@ -20,7 +21,10 @@ const MAX_LOGS: usize = 10;
 pub fn targets(session: &Session, report: &BuildReport) -> String {
     let mut text = String::new();
     for target in &report.targets {
-        let label = target.label;
+        let label = match session.targets() {
+            [] | [_] => target.label.to_string(),
+            _ => format!("{} for {}", target.label, report.target),
+        };
         let _ = match target.outputs.as_deref() {
             None => writeln!(text, "{label} was not built"),
             Some([]) => writeln!(text, "{label} is up to date, and has no outputs"),
@@ -102,27 +106,57 @@ fn test_cases(xml: &str) -> impl Iterator<Item = (String, bool)> {
     })
 }
 
-pub fn closing_line(session: &Session, report: Option<&BuildReport>, exit: Exit, elapsed: Duration) -> String {
-    let (tests, skipped) = report.map_or((&[][..], 0), |report| (&report.tests, report.skipped_tests.len()));
+/// The table that ends a build of several variants.
+pub fn variants(session: &Session, reports: &[BuildReport]) -> String {
+    let row = |report: &BuildReport| {
+        let has_failed = |test: &TestResult| matches!(test.status, TestStatus::Failed | TestStatus::TimedOut);
+        let (style, result) = match (&report.error, &report.bin, tally(std::slice::from_ref(report))) {
+            (Some(_), _, _) => (BAD, "failed to build".to_owned()),
+            _ if !session.options.get_bool("build") => (GOOD, "analysed".to_owned()),
+            (_, _, tally) if report.tests.iter().any(has_failed) => (BAD, tally),
+            (_, None, _) => (DOUBTFUL, "not finished".to_owned()),
+            (_, _, tally) if tally.is_empty() => (GOOD, "built".to_owned()),
+            (_, _, tally) if report.tests.iter().all(|test| test.status.is_pass()) => (GOOD, tally),
+            (_, _, tally) => (DOUBTFUL, tally),
+        };
+        let folder = report.bin.as_ref().map(|bin| short_path(bin, Some(&session.places.workspace)));
+        (style, [report.target.clone(), result, folder.unwrap_or_default().trim_end_matches('/').to_owned()])
+    };
+    let heading = (Style::new(), ["Target", "Result", "Outputs"].map(String::from));
+    let rows: Vec<_> = std::iter::once(heading).chain(reports.iter().map(row)).collect();
+    let [first, second] = [0, 1].map(|column| rows.iter().map(|(_, cells)| cells[column].len()).max().unwrap_or(0));
+    let line = |(style, [target, result, folder]): &(Style, [String; 3])| {
+        let gap = " ".repeat(second - result.len());
+        format!("{target:first$}  {style}{result}{style:#}{gap}  {folder}").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Such as `2 passed, 1 failed`.
+fn tally(reports: &[BuildReport]) -> String {
+    let tests = || reports.iter().flat_map(|report| &report.tests);
+    let with = |statuses: &[TestStatus]| tests().filter(|test| statuses.contains(&test.status)).count();
+    let verdicts = [
+        (with(&[TestStatus::Passed]), "passed"),
+        (with(&[TestStatus::Flaky]), "flaky"),
+        (with(&[TestStatus::Failed, TestStatus::TimedOut]), "failed"),
+        (with(&[TestStatus::NotRun, TestStatus::FailedToBuild]), "not run"),
+        (reports.iter().map(|report| report.skipped_tests.len()).sum(), "skipped"),
+    ];
+    let verdicts = verdicts.into_iter().filter(|(number, _)| *number > 0);
+    verdicts.map(|(number, word)| format!("{number} {word}")).collect::<Vec<_>>().join(", ")
+}
+
+pub fn closing_line(session: &Session, reports: &[BuildReport], exit: Exit, elapsed: Duration) -> String {
     let (style, words) = match exit {
         Exit::Success if !session.options.get_bool("build") => (GOOD, "Analysis succeeded"),
-        Exit::Success if !tests.is_empty() => (GOOD, "Tests passed"),
+        Exit::Success if reports.iter().any(|report| !report.tests.is_empty()) => (GOOD, "Tests passed"),
         Exit::Success => (GOOD, "Build succeeded"),
         Exit::NoTests => (DOUBTFUL, "Build succeeded"),
         Exit::TestsFailed => (BAD, "Tests failed"),
         Exit::Interrupted => return format!("{BAD}Build interrupted{BAD:#} after {}\n", seconds(elapsed)),
         _ => (BAD, "Build failed"),
     };
-    let with = |statuses: &[TestStatus]| tests.iter().filter(|test| statuses.contains(&test.status)).count();
-    let verdicts = [
-        (with(&[TestStatus::Passed]), "passed"),
-        (with(&[TestStatus::Flaky]), "flaky"),
-        (with(&[TestStatus::Failed, TestStatus::TimedOut]), "failed"),
-        (with(&[TestStatus::NotRun, TestStatus::FailedToBuild]), "not run"),
-        (skipped, "skipped"),
-    ];
-    let verdicts =
-        verdicts.into_iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!("{number} {word}"));
     let work = session.statistics();
     let actions = match (work.actions_run, work.actions_cached) {
         (0, 0) => String::new(),
@@ -130,8 +164,7 @@ pub fn closing_line(session: &Session, report: Option<&BuildReport>, exit: Exit,
         (run, 0) => format!("{} run", count(run, "action")),
         (run, cached) => format!("{} run, {cached} cached", count(run, "action")),
     };
-    let details: Vec<_> =
-        [verdicts.collect::<Vec<_>>().join(", "), actions].into_iter().filter(|part| !part.is_empty()).collect();
+    let details: Vec<_> = [tally(reports), actions].into_iter().filter(|part| !part.is_empty()).collect();
     let colon = if details.is_empty() { "" } else { ": " };
     format!("{style}{words}{style:#} in {}{colon}{}\n", seconds(elapsed), details.join("; "))
 }

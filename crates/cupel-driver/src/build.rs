@@ -1,18 +1,26 @@
 //! `build`, `test` and `run`: from target patterns, through analysis and execution, to a report.
 #![expect(clippy::disallowed_methods, reason = "the file of patterns is part of the command line")]
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use cupel_base::{Error, Event, Label, Result};
-use cupel_exec::TestResult;
+use cupel_exec::{Outcome, TestResult};
 use cupel_options::Command;
 
-use crate::request::{self, Analysis, Target};
+use crate::links::{self, Shortcuts};
+use crate::request::{Analysis, Target};
 use crate::root::ExecutionRoot;
-use crate::{Failure, Launch, Session, engine, execution, links};
+use crate::variants::{self, Job};
+use crate::{Failure, Launch, Session};
 
+/// What came of one variant.
 #[derive(Default)]
 pub struct BuildReport {
+    /// Its `--target`; empty for none.
+    pub target: String,
+    /// Its `bin` folder, through the links if there are any. `None` unless all that was asked for is there.
+    pub bin: Option<PathBuf>,
     /// The targets that `--show_result` asks to list.
     pub targets: Vec<TargetOutcome>,
     /// Their logs are named through the links, if there are any.
@@ -31,40 +39,83 @@ pub struct TargetOutcome {
     pub outputs: Option<Vec<PathBuf>>,
 }
 
-pub fn build(session: &Session) -> Result<BuildReport, Failure> {
-    let analysis = analyze(session)?;
-    analysis.warnings.iter().for_each(|warning| session.report(Event::Warning(warning.clone())));
-    analysis.errors.iter().for_each(|error| session.report(Event::Error(error.clone())));
-    let mut report = BuildReport { error: analysis.errors.first().cloned(), ..BuildReport::default() };
-    let program = match session.options.command {
-        Command::Run if report.error.is_none() => Some(program(session, &analysis)?),
-        _ => None,
-    };
-    if !session.options.get_bool("build") || (report.error.is_some() && !session.options.get_bool("keep_going")) {
-        return Ok(report);
+/// A report for each target of `--target`, or one if it names none.
+pub fn build(session: &Session) -> Result<Vec<BuildReport>, Failure> {
+    let options = &session.options;
+    if matches!(options.command, Command::Run | Command::Install) {
+        variants::require_one_target(session)?;
+    }
+    let (mut reports, jobs) = prepare(session)?;
+    let has_failed = reports.iter().any(|report| report.error.is_some());
+    if let (Command::Run, false, [Some(job)]) = (options.command, has_failed, jobs.as_slice()) {
+        program(session, &job.analysis)?;
+    }
+    if !options.get_bool("build") || (has_failed && !options.get_bool("keep_going")) {
+        return Ok(reports);
     }
 
-    let root = ExecutionRoot::new(&session.places, &analysis.variant);
-    let _lock = root.claim(session)?;
+    let (open, jobs): (Vec<_>, Vec<_>) =
+        reports.iter_mut().zip(&jobs).filter_map(|(report, job)| Some((report, job.as_ref()?))).unzip();
+    let _locks = variants::claim(&jobs)?;
+    let roots: Vec<_> = jobs.iter().map(|job| &job.root).collect();
     // Before and after: messages may name these links, and execution makes the folders of further configurations.
-    links::publish_output_folders(session, &root)?;
-    let links = links::update(session, &root);
-    let mut executed = execution::execute(session, &root, &analysis)?;
-    links::publish_output_folders(session, &root)?;
+    let publish = || roots.iter().try_for_each(|root| links::publish_output_folders(session, root));
+    publish()?;
+    let shortcuts = links::update(session, &roots);
+    let outcomes = variants::execute(session, &jobs)?;
+    publish()?;
+    for ((report, job), outcome) in open.into_iter().zip(jobs).zip(outcomes) {
+        conclude(report, job, outcome, &shortcuts)?;
+    }
+    Ok(reports)
+}
 
-    let shown = |path: &Path| {
-        let path = root.path().join(path);
-        let through = |(link, target): &(PathBuf, PathBuf)| Some(link.join(path.strip_prefix(target).ok()?));
-        links.iter().find_map(through).unwrap_or(path)
+/// Analyses each variant and reports its errors. One that failed as a whole has no job.
+fn prepare(session: &Session) -> Result<(Vec<BuildReport>, Vec<Option<Job>>), Failure> {
+    let mut analysed = variants::analyze(session, &patterns(session)?)?;
+    if let [(_, Err(error))] = analysed.as_slice() {
+        return Err(error.clone().into());
+    }
+    // Two names may mean one variant, whose lock cannot be taken twice.
+    let mut seen = HashSet::new();
+    analysed.retain(|(_, analysis)| analysis.as_ref().map_or(true, |analysis| seen.insert(analysis.variant.id)));
+
+    let warnings = analysed.iter().flat_map(|(_, analysis)| analysis).flat_map(|analysis| &analysis.warnings);
+    warnings.for_each(|warning| session.report(Event::Warning(warning.clone())));
+    let errors: Vec<_> = analysed
+        .iter()
+        .map(|(own, analysis)| (own.target(), analysis.as_ref().map_or_else(std::slice::from_ref, |it| &it.errors)))
+        .collect();
+    variants::report_errors(session, &errors);
+    let report = |&(target, errors): &(&str, &[Error])| BuildReport {
+        target: target.to_owned(),
+        error: errors.first().cloned(),
+        ..BuildReport::default()
     };
-    report.error = report.error.or(executed.errors.first().cloned());
+    let reports = errors.iter().map(report).collect();
+    let job = |(session, analysis): (Session, Result<Analysis>)| {
+        analysis.ok().map(|analysis| Job {
+            root: ExecutionRoot::new(&session.places, &analysis.variant),
+            session,
+            analysis,
+        })
+    };
+    Ok((reports, analysed.into_iter().map(job).collect()))
+}
+
+/// Fills in the report of a variant that was executed, and whose root is still claimed.
+fn conclude(report: &mut BuildReport, job: &Job, mut executed: Outcome, shortcuts: &Shortcuts) -> Result<()> {
+    let Job { session, root, analysis } = job;
+    let shown = |path: &Path| shortcuts.shorten(root.path().join(path));
+    let is_whole = executed.errors.is_empty();
+    report.error = report.error.take().or(executed.errors.first().cloned());
+    report.bin = (is_whole && report.error.is_none()).then(|| shown(&root.bin()));
     report.skipped_tests = analysis.skipped.clone();
     report.tests = std::mem::take(&mut executed.tests);
     report.tests.iter_mut().flat_map(|test| &mut test.failed_logs).for_each(|log| *log = shown(log));
     let is_listed = analysis.targets.len() as i64 <= session.options.get_int("show_result");
     for target in analysis.targets.iter().filter(|_| is_listed) {
-        let is_built =
-            executed.errors.is_empty() || target.artifacts.flatten().into_iter().all(|file| executed.is_built(file));
+        let is_built = is_whole || target.artifacts.flatten().into_iter().all(|file| executed.is_built(file));
         let outputs = target
             .shown
             .flatten()
@@ -73,18 +124,17 @@ pub fn build(session: &Session) -> Result<BuildReport, Failure> {
             .map(|file| shown(Path::new(file.path().as_str())));
         report.targets.push(TargetOutcome { label: target.label, outputs: is_built.then(|| outputs.collect()) });
     }
-    if let (Some((target, spec)), None) = (program, &report.error) {
-        report.launch = Some(Launch::new(session, &root, spec, target.test.as_deref(), analysis.run_under.as_ref())?);
+    if session.options.command == Command::Run && report.error.is_none() {
+        let (target, spec) = program(session, analysis)?;
+        report.launch = Some(Launch::new(session, root, spec, target.test.as_deref(), analysis.run_under.as_ref())?);
     }
-    Ok(report)
+    Ok(())
 }
 
-/// Loads and analyses what the command names.
-pub(crate) fn analyze(session: &Session) -> Result<Analysis, Failure> {
-    let patterns = patterns(session)?;
-    engine::evaluate(session, |engine| {
-        request::analyze(engine, &session.options, session.places.current_package(), &patterns)
-    })
+/// Loads and analyses what the command names, in each variant.
+pub(crate) fn analyze(session: &Session) -> Result<Vec<Analysis>, Failure> {
+    let analysed = variants::analyze(session, &patterns(session)?)?;
+    Ok(analysed.into_iter().map(|(_, analysis)| analysis).collect::<Result<_>>()?)
 }
 
 fn patterns(session: &Session) -> Result<Vec<String>> {

@@ -42,8 +42,10 @@ fn selection(session: &Session) -> Result<Option<Selection>, Error> {
 
 fn needed(session: &Session, selection: &Option<Selection>) -> Result<Needed, Failure> {
     let Some(selection) = selection else {
-        let analysis = build::analyze(session)?;
-        return Ok(Needed { repos: analysis.repositories, errors: analysis.errors });
+        let analyses = build::analyze(session)?;
+        let repos = analyses.iter().flat_map(|analysis| analysis.repositories.clone()).collect();
+        let errors = analyses.into_iter().flat_map(|analysis| analysis.errors).collect();
+        return Ok(Needed { repos: cupel_base::depset::unique(repos), errors });
     };
     let outcome = engine::evaluate(session, |engine| engine.evaluate(FetchRepos(selection.clone())))?;
     Ok(Needed { repos: used_repositories(&outcome.publications), errors: outcome.value.errors.clone() })

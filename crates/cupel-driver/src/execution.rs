@@ -1,8 +1,6 @@
 //! Turns the flags and the analysed targets into a request for `cupel-exec`.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use cupel_base::{Depset, Event, Label, Result};
 use cupel_exec::{Folders, Outcome, Request, Settings, Test, TestOutput, TestSettings};
@@ -43,13 +41,8 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
         interrupted: &session.interrupted,
     };
 
-    let start = Instant::now();
-    session.is_executing.store(true, Ordering::SeqCst);
-    let outcome = cupel_exec::execute(&request);
-    session.is_executing.store(false, Ordering::SeqCst);
-    let mut statistics = session.statistics.lock();
-    statistics.execution += start.elapsed();
-    outcome.inspect(|outcome| {
+    cupel_exec::execute(&request).inspect(|outcome| {
+        let mut statistics = session.statistics.lock();
         statistics.actions_run += outcome.actions_run;
         statistics.actions_cached += outcome.actions_cached;
     })

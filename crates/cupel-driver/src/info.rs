@@ -43,8 +43,12 @@ pub fn info(session: &Session) -> Result<Vec<(String, String)>, Failure> {
     // Only some keys need the configuration, and that may mean loading packages.
     let mut variant = None;
     let mut root = || -> Result<ExecutionRoot, Failure> {
+        crate::variants::require_one_target(session)?;
         let known = variant.take().map_or_else(
-            || engine::evaluate(session, |engine| request::variant(engine, options, places.current_package())),
+            || {
+                let own = &session.for_each_target()?[0].options;
+                engine::evaluate(session, |engine| request::variant(engine, own, places.current_package()))
+            },
             Ok,
         )?;
         Ok(ExecutionRoot::new(places, variant.insert(known)))

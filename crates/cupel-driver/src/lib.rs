@@ -3,6 +3,7 @@
 mod build;
 mod clean;
 mod dependencies;
+mod doctor;
 mod engine;
 mod execution;
 mod info;
@@ -15,13 +16,17 @@ mod run;
 mod sdks;
 mod session;
 mod source_paths;
+mod switches;
+mod variants;
 
 pub use build::{BuildReport, TargetOutcome, build};
 pub use clean::clean;
 pub use cupel_loading::BAZEL_VERSION;
+pub use cupel_rules::{Availability, Finding};
 pub use dependencies::{FetchReport, describe_modules, fetch};
+pub use doctor::{Topic, doctor};
 pub use info::{INFO_KEYS, info};
 pub use places::{Places, find_workspace};
 pub use run::Launch;
-pub use sdks::survey_sdks;
 pub use session::{Failure, Session, Statistics};
+pub use switches::{Define, Setting, Switches, switches};

@@ -22,16 +22,27 @@ fn link_path(session: &Session, suffix: &str) -> Option<PathBuf> {
     (prefix != "/").then(|| session.places.workspace.join(format!("{prefix}{suffix}")))
 }
 
-/// Points the links at `root`. Returns the link that now stands for its `bin` and for its `testlogs` folder, if any.
-pub(crate) fn update(session: &Session, root: &ExecutionRoot) -> Vec<(PathBuf, PathBuf)> {
-    match session.options.get_str("experimental_convenience_symlinks") {
-        "yes" | "normal" => {}
-        "clean" => {
-            remove(session);
-            return Vec::new();
-        }
-        _ => return Vec::new(),
+/// Links in the workspace, each with the folder that it stands for.
+#[derive(Default)]
+pub(crate) struct Shortcuts(Vec<(PathBuf, PathBuf)>);
+
+impl Shortcuts {
+    pub fn shorten(&self, path: PathBuf) -> PathBuf {
+        let through = |(link, target): &(PathBuf, PathBuf)| Some(link.join(path.strip_prefix(target).ok()?));
+        self.0.iter().find_map(through).unwrap_or(path)
     }
+}
+
+/// Points the links at the last of `roots`, whose output folders were published in this order.
+pub(crate) fn update(session: &Session, roots: &[&ExecutionRoot]) -> Shortcuts {
+    let root = match (session.options.get_str("experimental_convenience_symlinks"), roots.last()) {
+        ("yes" | "normal", Some(root)) => root,
+        ("clean", _) => {
+            remove(session);
+            return Shortcuts::default();
+        }
+        _ => return Shortcuts::default(),
+    };
     let targets = [root.bin(), root.testlogs(), session.places.outputs(), root.path()];
     let mut made: Vec<(PathBuf, PathBuf)> = Vec::new();
     for (suffix, target) in suffixes(session).iter().zip(targets) {
@@ -46,8 +57,19 @@ pub(crate) fn update(session: &Session, root: &ExecutionRoot) -> Vec<(PathBuf, P
             }
         }
     }
-    made.retain(|(_, target)| *target == root.bin() || *target == root.testlogs());
-    made
+    if session.targets().len() < 2 {
+        made.retain(|(_, target)| *target == root.bin() || *target == root.testlogs());
+        return Shortcuts(made);
+    }
+    // `bazel-bin` can stand for only one variant, and so can an output folder that two have a name for.
+    let outputs = session.places.outputs();
+    let shortcut = |root: &&ExecutionRoot| {
+        let (link, _) = made.iter().find(|(_, target)| *target == outputs)?;
+        let folder = root.bin().parent()?.to_owned();
+        let name = folder.file_name()?;
+        (fs::read_link(outputs.join(name)).ok()? == folder).then(|| (link.join(name), folder.clone()))
+    };
+    Shortcuts(roots.iter().filter_map(shortcut).collect())
 }
 
 /// Gives `bazel-out` a link to each output folder of `root`, which is now the variant that built it last.

@@ -37,11 +37,9 @@ pub fn find_workspace(start: &Path) -> Option<PathBuf> {
 impl Places {
     /// Makes no folder.
     pub fn new(workspace: PathBuf, current_folder: PathBuf, startup: &Startup) -> Result<Places> {
-        let chosen =
-            |option: &Option<String>| option.as_ref().map(|path| resolve(&current_folder.join(expand_home(path))));
-        let user_root = chosen(&startup.output_user_root).map_or_else(default_user_root, Ok)?;
-        let output_base =
-            chosen(&startup.output_base).unwrap_or_else(|| user_root.join("checkouts").join(name_of(&workspace)));
+        let user_root = user_root(&current_folder, startup)?;
+        let output_base = chosen(&current_folder, &startup.output_base)
+            .unwrap_or_else(|| user_root.join("checkouts").join(name_of(&workspace)));
         if workspace.starts_with(&output_base) {
             return Err(Error::usage(format!("the output base `{}` holds the workspace", output_base.display()))
                 .help("give `--output_base` a folder of its own"));
@@ -54,6 +52,20 @@ impl Places {
             );
         }
         Ok(Places { workspace, current_folder, user_root, output_base })
+    }
+
+    /// For a look at the machine from outside any workspace: an empty one of our own stands in.
+    pub fn without_workspace(current_folder: PathBuf, startup: &Startup) -> Result<Places> {
+        let workspace = stand_in(&user_root(&current_folder, startup)?);
+        let marker = workspace.join(ROOT_MARKERS[0]);
+        if !marker.is_file() {
+            cupel_base::fs::write_atomically(&marker, &[])?;
+        }
+        Places::new(workspace, current_folder, startup)
+    }
+
+    pub(crate) fn has_workspace(&self) -> bool {
+        self.workspace != stand_in(&self.user_root)
     }
 
     /// The current folder as a package path, which relative target patterns start from.
@@ -97,6 +109,19 @@ fn name_of(workspace: &Path) -> OsString {
     let name: String = workspace.file_name().unwrap_or_default().to_string_lossy().chars().take(32).collect();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
     format!("{name}-{:.16}", Fingerprint::of_bytes(workspace.as_os_str().as_bytes())).into()
+}
+
+fn stand_in(user_root: &Path) -> PathBuf {
+    user_root.join("no-workspace")
+}
+
+/// The folder that a startup option names.
+fn chosen(current_folder: &Path, option: &Option<String>) -> Option<PathBuf> {
+    option.as_ref().map(|path| resolve(&current_folder.join(expand_home(path))))
+}
+
+fn user_root(current_folder: &Path, startup: &Startup) -> Result<PathBuf> {
+    chosen(current_folder, &startup.output_user_root).map_or_else(default_user_root, Ok)
 }
 
 fn default_user_root() -> Result<PathBuf> {

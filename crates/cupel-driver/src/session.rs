@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cupel_base::{Error, Event, Reporter, Store};
 use cupel_options::{BuildOptions, OptionValue, Options, Startup};
@@ -12,18 +12,22 @@ use parking_lot::Mutex;
 use crate::Places;
 use crate::lock::{Access, FolderLock};
 
+/// A clone shares all state; only its flags and its reporter may differ.
+#[derive(Clone)]
 pub struct Session {
     pub places: Places,
     pub options: Options,
     pub(crate) reporter: Arc<dyn Reporter>,
     pub(crate) waits_for_locks: bool,
-    pub(crate) statistics: Mutex<Statistics>,
-    pub(crate) is_executing: AtomicBool,
-    pub(crate) interrupted: AtomicBool,
+    pub(crate) statistics: Arc<Mutex<Statistics>>,
+    pub(crate) interrupted: Arc<AtomicBool>,
+    /// All of `--target`, each once.
+    targets: Vec<String>,
+    is_executing: Arc<AtomicBool>,
     restart: fn() -> !,
-    repos: OnceLock<Arc<Repos>>,
+    repos: Arc<OnceLock<Arc<Repos>>>,
     /// Keeps `clean` away until the command ends.
-    checkout: OnceLock<FolderLock>,
+    checkout: Arc<OnceLock<FolderLock>>,
 }
 
 /// Why a command could not be carried out.
@@ -65,6 +69,7 @@ impl Session {
         let (statistics, is_executing, interrupted, repos, checkout) = Default::default();
         let waits_for_locks = startup.block_for_lock;
         Ok(Session {
+            targets: cupel_base::depset::unique(options.get_list("target").to_vec()),
             places,
             options,
             reporter,
@@ -86,6 +91,39 @@ impl Session {
     /// time, or when asked again, the process may simply exit.
     pub fn interrupt(&self) -> bool {
         !self.interrupted.swap(true, Ordering::SeqCst) && self.is_executing.load(Ordering::SeqCst)
+    }
+
+    /// The targets that the command line names, also in the session of one of them.
+    pub fn targets(&self) -> &[String] {
+        &self.targets
+    }
+
+    /// That of this session's own flags; empty for none.
+    pub(crate) fn target(&self) -> &str {
+        self.options.get_list("target").first().map_or("", String::as_str)
+    }
+
+    /// A session for each variant, of which there is at least one.
+    pub(crate) fn for_each_target(&self) -> Result<Vec<Session>, Error> {
+        let narrowed = |target: &String| {
+            let mut session = self.clone();
+            session.options.build.set("target", target.as_str().into()).map(|()| session)
+        };
+        if self.targets.is_empty() { Ok(vec![self.clone()]) } else { self.targets.iter().map(narrowed).collect() }
+    }
+
+    pub(crate) fn reporting_to(&self, reporter: Arc<dyn Reporter>) -> Session {
+        Session { reporter, ..self.clone() }
+    }
+
+    /// Times `work`, which runs actions and heeds an interrupt.
+    pub(crate) fn executing<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        self.is_executing.store(true, Ordering::SeqCst);
+        let result = work();
+        self.is_executing.store(false, Ordering::SeqCst);
+        self.statistics.lock().execution += start.elapsed();
+        result
     }
 
     pub(crate) fn report(&self, event: Event) {

@@ -16,6 +16,7 @@ mod genrule;
 mod install;
 mod loading;
 mod machine;
+mod overview;
 mod repos;
 mod rule_api;
 mod rule_authors;

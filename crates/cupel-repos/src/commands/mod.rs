@@ -1,5 +1,6 @@
 //! The questions behind the commands that are about repositories, or about the project as a whole.
 
+mod editions;
 mod fetch;
 mod graph;
 mod modules;
@@ -8,6 +9,7 @@ mod project;
 use cupel_base::memo::Context;
 use cupel_base::{Error, RepoName, Result};
 
+pub use self::editions::Editions;
 pub use self::fetch::{FetchRepos, FetchedRepos, Selection, VendorRepos};
 pub use self::modules::ModQuery;
 pub use self::project::{ProjectName, sdk_folders};
