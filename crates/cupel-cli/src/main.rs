@@ -1,5 +1,6 @@
 //! The `cupel` binary: arguments, rc files and terminal output.
 
+mod cache;
 mod commands;
 mod dependencies;
 mod diagnostics;
@@ -17,7 +18,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use cupel_base::{Error, Event, Reporter, Result};
-use cupel_driver::{Places, Session};
+use cupel_driver::{Places, Session, Storage};
 use cupel_options::{Command, Options, Startup};
 
 use crate::exit::Exit;
@@ -86,6 +87,9 @@ fn start(terminal: &Terminal) -> Result<Exit> {
         // Scripts look for the build label to learn which Bazel they have.
         (Command::Version, _) => {
             return show(&format!("Cupel {VERSION}\nBuild label: {}\n", cupel_driver::BAZEL_VERSION));
+        }
+        (Command::Cache, _) => {
+            return cache::carry_out(&Storage::new(current_folder, &startup, &options)?, &options.arguments, terminal);
         }
         (Command::Shutdown, _) => return Ok(Exit::Success),
         (_, Some(workspace)) => Places::new(workspace, current_folder, &startup)?,

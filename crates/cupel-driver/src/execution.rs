@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cupel_base::{Depset, Event, Label, Result};
+use cupel_base::{Depset, Error, ErrorClass, Event, Label, Result};
 use cupel_exec::{Folders, Outcome, Request, Settings, Test, TestOutput, TestSettings};
 use cupel_options::syntax::{self, Host, PerTestCount, RegexFilter};
 use cupel_options::{Command, Options};
@@ -33,6 +33,7 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
             exec_root: root.path(),
             state: root.state(),
             cache: places.action_cache(),
+            user_root: places.user_root.clone(),
         },
         settings: settings(session)?,
         test_settings: test_settings(options, analysis)?,
@@ -41,11 +42,15 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
         interrupted: &session.interrupted,
     };
 
-    cupel_exec::execute(&request).inspect(|outcome| {
-        let mut statistics = session.statistics.lock();
-        statistics.actions_run += outcome.actions_run;
-        statistics.actions_cached += outcome.actions_cached;
-    })
+    let outcome = cupel_exec::execute(&request)?;
+    let mut statistics = session.statistics.lock();
+    statistics.actions_run += outcome.actions_run;
+    statistics.actions_cached += outcome.actions_cached;
+    if outcome.is_interrupted {
+        Err(Error::new("interrupted").with_class(ErrorClass::Interrupted))
+    } else {
+        Ok(outcome)
+    }
 }
 
 pub(crate) fn host() -> Host {
@@ -83,11 +88,14 @@ fn settings(session: &Session) -> Result<Settings> {
     Ok(Settings {
         jobs,
         keep_going: options.get_bool("keep_going"),
-        fresh: options.get_bool("fresh"),
+        fresh: options.get_bool("fresh") || options.get_bool("check_determinism"),
         resources: resources.collect::<Result<_>>()?,
         strategies,
         writable_paths: options.get_list("sandbox_writable_path").iter().map(writable).collect(),
         block_network: !options.get_bool("sandbox_default_allow_network"),
+        keeps_sandboxes: options.get_bool("sandbox_debug"),
+        check_determinism: options.get_bool("check_determinism"),
+        cache_limit: Some(syntax::parse_size(options.get_str("cache_max_size"))?),
         show_commands: options.get_str("subcommands") != "no",
         verbose_failures: options.get_bool("verbose_failures"),
         workspace_status_command: options.get_str("workspace_status_command").to_owned(),

@@ -16,6 +16,7 @@ mod run;
 mod sdks;
 mod session;
 mod source_paths;
+mod storage;
 mod switches;
 mod variants;
 
@@ -29,4 +30,5 @@ pub use info::{INFO_KEYS, info};
 pub use places::{Places, find_workspace};
 pub use run::Launch;
 pub use session::{Failure, Session, Statistics};
+pub use storage::{Collected, Storage};
 pub use switches::{Define, Setting, Switches, switches};

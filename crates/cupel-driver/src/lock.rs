@@ -4,10 +4,14 @@
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use cupel_base::{Error, Event};
 
 use crate::{Failure, Session};
+
+/// A folder's time says when it was last used, to within this.
+const PRECISION: Duration = Duration::from_secs(600);
 
 pub(crate) struct FolderLock {
     _folder: File,
@@ -45,11 +49,23 @@ impl FolderLock {
                 }
                 Err(TryLockError::Error(cause)) => return Err(failed(cause).into()),
             }
-            // `clean` may have removed the folder while we waited.
+            // `clean` or `cache gc` may have removed the folder while we waited.
             let locked = file.metadata().map_err(failed)?;
             if fs::metadata(folder).is_ok_and(|current| current.ino() == locked.ino()) {
+                let is_fresh = |used: SystemTime| used.elapsed().is_ok_and(|age| age < PRECISION);
+                if !locked.modified().is_ok_and(is_fresh) {
+                    // Where that cannot be written, nothing is collected either.
+                    let _ = file.set_modified(SystemTime::now());
+                }
                 return Ok(FolderLock { _folder: file });
             }
         }
+    }
+
+    /// Locks `folder` exclusively, if it is there and nobody uses it. That does not count as a use.
+    pub fn if_free(folder: &Path) -> Option<FolderLock> {
+        let file = File::open(folder).ok().filter(|file| file.try_lock().is_ok())?;
+        (fs::symlink_metadata(folder).ok()?.ino() == file.metadata().ok()?.ino())
+            .then_some(FolderLock { _folder: file })
     }
 }

@@ -3,6 +3,7 @@
 //! ```text
 //! <user root>/actions, downloads     shared by all checkouts
 //! <user root>/checkouts/<name>       the output base
+//! <output base>/checkout-path        the workspace, for `cupel cache`
 //! <output base>/store                stored loading and analysis
 //! <output base>/repos, extensions    this checkout's repositories
 //! <output base>/variants/<id>        an execution root, and what execution remembers about it
@@ -31,7 +32,20 @@ pub struct Places {
 
 /// The nearest folder, from `start` upwards, that is the root of a repository.
 pub fn find_workspace(start: &Path) -> Option<PathBuf> {
-    start.ancestors().find(|folder| ROOT_MARKERS.iter().any(|name| folder.join(name).is_file())).map(Path::to_owned)
+    start.ancestors().find(|folder| is_workspace(folder)).map(Path::to_owned)
+}
+
+pub(crate) fn is_workspace(folder: &Path) -> bool {
+    ROOT_MARKERS.iter().any(|name| folder.join(name).is_file())
+}
+
+/// The folder of all that Cupel keeps for this user.
+pub(crate) fn user_root(current_folder: &Path, startup: &Startup) -> Result<PathBuf> {
+    chosen(current_folder, &startup.output_user_root).map_or_else(default_user_root, Ok)
+}
+
+fn chosen(current_folder: &Path, option: &Option<String>) -> Option<PathBuf> {
+    option.as_ref().map(|path| resolve(&current_folder.join(expand_home(path))))
 }
 
 impl Places {
@@ -81,6 +95,14 @@ impl Places {
         self.user_root.join("downloads")
     }
 
+    pub(crate) fn checkouts(&self) -> PathBuf {
+        self.user_root.join("checkouts")
+    }
+
+    pub(crate) fn note(&self) -> PathBuf {
+        self.output_base.join("checkout-path")
+    }
+
     pub(crate) fn stores(&self) -> PathBuf {
         self.output_base.join("store")
     }
@@ -116,14 +138,6 @@ fn stand_in(user_root: &Path) -> PathBuf {
 }
 
 /// The folder that a startup option names.
-fn chosen(current_folder: &Path, option: &Option<String>) -> Option<PathBuf> {
-    option.as_ref().map(|path| resolve(&current_folder.join(expand_home(path))))
-}
-
-fn user_root(current_folder: &Path, startup: &Startup) -> Result<PathBuf> {
-    chosen(current_folder, &startup.output_user_root).map_or_else(default_user_root, Ok)
-}
-
 fn default_user_root() -> Result<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     match cache.or_else(|| std::env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".cache"))) {

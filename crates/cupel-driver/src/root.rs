@@ -13,6 +13,9 @@ use crate::{Failure, Places, Session};
 /// Bazel may share the checkout, and must not take our links for packages.
 const MARKER: &str = "DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
 
+/// Where the execution root lies in its variant's folder.
+pub(crate) const IN_VARIANT: &str = "execroot/_main";
+
 pub(crate) struct ExecutionRoot {
     variant: PathBuf,
     output_folder: Str,
@@ -25,7 +28,7 @@ impl ExecutionRoot {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.variant.join("execroot/_main")
+        self.variant.join(IN_VARIANT)
     }
 
     /// For what execution remembers about this root.

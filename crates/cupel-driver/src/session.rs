@@ -134,6 +134,7 @@ impl Session {
         if self.checkout.get().is_none() {
             let lock = FolderLock::acquire(self, &self.places.output_base, Access::Shared, "`cupel clean`")?;
             self.checkout.get_or_init(|| lock);
+            crate::storage::note_checkout(&self.places);
         }
         Ok(Store::open(&self.places.store(), self.restart))
     }

@@ -14,8 +14,10 @@ use rustc_hash::FxBuildHasher;
 
 use crate::Request;
 use crate::cache::Cache;
+use crate::determinism::Repeat;
 use crate::files::{FileId, is_in_workspace};
 use crate::graph::file_of;
+use crate::machine::Tools;
 use crate::resources::Pool;
 use crate::sandbox::Sandboxes;
 use crate::sets::SetId;
@@ -34,6 +36,9 @@ pub(crate) struct Build<'a> {
     pub folders_made: DashSet<Str, FxBuildHasher>,
     /// The set of each toolchain's files on the host.
     pub host_sets: DashMap<Fingerprint, SetId, FxBuildHasher>,
+    pub tools: Tools,
+    /// For `--check_determinism`.
+    pub repeats: Mutex<Vec<Repeat>>,
     /// Finds this checkout's paths in an output.
     pub own_paths: OnceLock<Option<regex::bytes::Regex>>,
     pub cache_warning: OnceLock<()>,
@@ -67,6 +72,9 @@ impl<'a> Build<'a> {
             None => Err(Error::io("build in", folder, "the path is not UTF-8")),
         };
         let own = [&folders.workspace, &folders.output_base, &folders.cache].map(|folder| folder.to_path_buf());
+        // The user root may be a folder such as `/tmp`, so its parts are named.
+        let shared = ["checkouts", "repos", "builtin", "downloads"].map(|name| folders.user_root.join(name));
+        let own = [&own[..], &shared].concat();
         let foreign = repositories.filter(|folder| !own.iter().any(|own| folder.starts_with(own))).map(Path::to_owned);
         let protected = foreign.chain(own.clone()).collect();
         let (scratch, writable) = (folders.state.join("sandbox"), settings.writable_paths.clone());
@@ -74,13 +82,22 @@ impl<'a> Build<'a> {
             request,
             state: State::load(folders)?,
             cache: Cache::new(folders.cache.clone()),
-            sandboxes: Sandboxes::new(scratch, folders.exec_root.clone(), writable, protected, request.reporter),
+            sandboxes: Sandboxes::new(
+                scratch,
+                folders.exec_root.clone(),
+                writable,
+                protected,
+                settings.keeps_sandboxes,
+                request.reporter,
+            ),
             resources: Pool::new(settings, request.test_settings.jobs),
             errors: Mutex::default(),
             actions_run: 0.into(),
             actions_cached: 0.into(),
             folders_made: DashSet::default(),
             host_sets: DashMap::default(),
+            tools: Tools::default(),
+            repeats: Mutex::default(),
             own_paths: OnceLock::new(),
             cache_warning: OnceLock::new(),
             changed_files: DashSet::default(),

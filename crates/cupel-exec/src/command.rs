@@ -15,7 +15,7 @@ const LONG_COMMAND: usize = 32_768;
 const LONG_WORD: usize = 128_000;
 pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin:/usr/local/bin";
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Command {
     pub words: Vec<Str>,
     /// Paths from the execution root, with their contents.

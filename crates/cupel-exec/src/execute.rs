@@ -2,16 +2,16 @@
 
 use std::sync::atomic::Ordering;
 
-use cupel_base::{Error, ErrorClass, Event, Result};
+use cupel_base::{Event, Result};
 
 use crate::build::{Build, Halt};
 use crate::graph::{Builder, Graph, Work};
 use crate::receipt::{Audit, Receipt};
 use crate::scheduler::{self, Fate};
-use crate::{Outcome, Request, root, status, testing};
+use crate::{Outcome, Request, determinism, root, status, testing};
 
 /// Builds the artifacts and runs the tests. Failed actions are in the outcome; an error means that the request could
-/// not be begun, or was interrupted.
+/// not be begun.
 pub fn execute(request: &Request) -> Result<Outcome> {
     let repositories = request.plan.repositories();
     root::link_sources(&request.folders, &repositories)?;
@@ -20,10 +20,18 @@ pub fn execute(request: &Request) -> Result<Outcome> {
     if let Err(error) = build.state.save() {
         build.report(Event::Warning(error.note("the next build will have to check every output again")));
     }
+    if let Some(limit) = request.settings.cache_limit {
+        build.try_caching(build.cache.keep_within(limit));
+    }
     match result {
         Ok(outcome) if !request.interrupted.load(Ordering::Relaxed) => Ok(outcome),
         Err(Halt::Failed(error)) => Err(error),
-        _ => Err(Error::new("interrupted").with_class(ErrorClass::Interrupted)),
+        _ => Ok(Outcome {
+            is_interrupted: true,
+            actions_run: build.actions_run.load(Ordering::Relaxed),
+            actions_cached: build.actions_cached.load(Ordering::Relaxed),
+            ..Outcome::default()
+        }),
     }
 }
 
@@ -42,6 +50,7 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
     }
 
     let fates = scheduler::run(build, &graph)?;
+    determinism::check(build, &graph)?;
     let mut outcome = Outcome {
         errors: build.errors.lock().iter().cloned().collect(),
         tests: testing::results(request, &graph, &fates),

@@ -40,6 +40,7 @@ pub(crate) enum Work {
     Test(TestRun),
 }
 
+#[derive(Clone)]
 pub(crate) struct ActionNode {
     pub reference: ActionRef,
     pub inputs: SetId,

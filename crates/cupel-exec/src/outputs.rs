@@ -148,7 +148,8 @@ impl Build<'_> {
     fn adopt(&self, path: &str, file: &File, digest: Digest, harvest: &mut Harvest) -> io::Result<()> {
         file.set_modified(SystemTime::now() - BACKDATE)?;
         if harvest.is_stored {
-            harvest.is_stored = self.try_caching(self.cache.store_blob(digest, &self.output_path(path)));
+            let stored = self.cache.store_blob(digest, &self.output_path(path), file.metadata()?.len());
+            harvest.is_stored = self.try_caching(stored);
         }
         let files = &self.state.files;
         files.adopt(files.id(path, Aspect::Contents), &file.metadata()?, digest);

@@ -34,6 +34,8 @@ pub struct Folders {
     pub state: PathBuf,
     /// Shared by all checkouts.
     pub cache: PathBuf,
+    /// Holds `cache`, and the other things that Cupel keeps for the user.
+    pub user_root: PathBuf,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +51,12 @@ pub struct Settings {
     pub writable_paths: Vec<PathBuf>,
     /// Keep sandboxed actions off the network unless they are tagged `requires-network`.
     pub block_network: bool,
+    /// Leave each command's sandbox on disk.
+    pub keeps_sandboxes: bool,
+    /// Run each command that ran once more, and fail if its outputs differ.
+    pub check_determinism: bool,
+    /// In bytes.
+    pub cache_limit: Option<u64>,
     pub show_commands: bool,
     pub verbose_failures: bool,
     /// Empty for none.
@@ -111,6 +119,8 @@ pub struct Outcome {
     pub actions_run: usize,
     /// Commands that were not, because their outputs were up to date or in the cache.
     pub actions_cached: usize,
+    /// If so, only the two counts mean something.
+    pub is_interrupted: bool,
     pub(crate) unbuilt: HashSet<Str>,
 }
 

@@ -76,6 +76,7 @@ impl Identity<'_> {
             }
             let reads: Vec<_> = result.reads.iter().map(|(path, aspect)| state.files.id(path, *aspect)).collect();
             if self.see(&reads) == result.seen && build.restore(self.outputs, &result.items)? {
+                build.cache.note_use(key);
                 self.record(key, &reads, result.remains.cost);
                 return Ok(self.count_as_cached(Some(result.remains)));
             }

@@ -20,7 +20,7 @@ use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::sets::SetId;
 use crate::state::Cost;
 use crate::strategy::Strategy;
-use crate::{archive, disk, reads, resources, staging};
+use crate::{archive, determinism, disk, hidden, reads, resources, staging};
 
 /// How much of what an action prints is kept.
 const MESSAGE_LIMIT: usize = 16 << 20;
@@ -38,10 +38,11 @@ pub(crate) struct Job<'a> {
 }
 
 /// A command that has to run.
-struct Prepared {
-    program: Str,
-    command: Command,
-    env: BTreeMap<Str, Str>,
+#[derive(Clone)]
+pub(crate) struct Prepared {
+    pub program: Str,
+    pub command: Command,
+    pub env: BTreeMap<Str, Str>,
     key: Digest,
 }
 
@@ -85,7 +86,7 @@ impl<'a> Job<'a> {
         self.build.state.files.path(file)
     }
 
-    fn description(&self) -> String {
+    pub fn description(&self) -> String {
         match (&self.node.reference.progress_message, self.file) {
             (Some(message), Some(file)) if !message.contains(SpawnTemplate::FILE) => format!("{message} ({file})"),
             (Some(message), _) => self.fill(message).to_string(),
@@ -179,6 +180,7 @@ impl<'a> Job<'a> {
         let demand = resources::demand(self.spawn.resources, &self.spawn.requirements)?;
         let lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
         let activity = Activity::begin(build, description.clone());
+        self.outputs.iter().try_for_each(|output| build.clear_output(self.path(output.0)).map(drop))?;
         let slot = self.prepare(identity.strategy, prepared, slots)?;
         if build.request.settings.show_commands {
             let heading = Some(format!("{description} (`{}`)", self.owner()));
@@ -203,7 +205,7 @@ impl<'a> Job<'a> {
         let checked = match exit {
             Exit::Stopped => Err(Halt::Stopped),
             _ if !exit.is_success() => Err(self.failure(&exit, prepared, slot, &messages)?.into()),
-            _ => self.check_outputs(slot).and_then(|()| reads::discover(self, slot)).map_err(Halt::from),
+            _ => self.check_outputs(slot).and_then(|()| reads::discover(self, prepared, slot)).map_err(Halt::from),
         };
         let reads = checked.inspect_err(|halt| {
             // Half-made outputs of a command without a sandbox. One that stays is never taken for a result.
@@ -214,6 +216,7 @@ impl<'a> Job<'a> {
         })?;
         let is_steady = identity.was_steady(&reads, start, &description);
         let harvest = self.collect(slot, identity, is_steady && identity.strategy.is_cacheable)?;
+        determinism::remember(self, prepared, slot);
         self.show_messages(messages.clone());
         if is_steady {
             identity.commit(prepared.key, &reads, harvest, !slot.is_sandboxed(), Remains { messages, cost });
@@ -221,14 +224,36 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// A slot with the inputs, the parameter files and the folders for the outputs; the old outputs are gone.
+    /// Runs the command for `--check_determinism`, and leaves its outputs in the slot.
+    pub fn run_again<'s>(
+        &self,
+        strategy: &Strategy,
+        prepared: &Prepared,
+        slots: &'s mut Slots,
+    ) -> Result<&'s mut Slot, Halt> {
+        let build = self.build;
+        let demand = resources::demand(self.spawn.resources, &self.spawn.requirements)?;
+        let _lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
+        let _activity = Activity::begin(build, format!("{}, a second time", self.description()));
+        let slot = self.prepare(strategy, prepared, slots)?;
+        let invocation = invocation(slot, &prepared.program, &prepared.command.words, &prepared.env);
+        let watch = Watch { timeout: None, should_stop: &|| build.should_stop(), output: &mut |_| {} };
+        match slot.run(invocation, watch)? {
+            Exit::Stopped => Err(Halt::Stopped),
+            exit if exit.is_success() => Ok(slot),
+            exit => Err(error!("`{}` is not deterministic: its second run {exit}", self.owner())
+                .annotate(self.description())
+                .into()),
+        }
+    }
+
+    /// A slot with the inputs, the parameter files and the folders for the outputs.
     fn prepare<'s>(&self, strategy: &Strategy, prepared: &Prepared, slots: &'s mut Slots) -> Result<&'s mut Slot> {
         let build = self.build;
         let depfile = self.spawn.depfile.as_ref().map(|depfile| self.fill(&depfile.path));
         let mut folders: Vec<&str> = depfile.iter().map(|path| path::dirname(path)).collect();
         for &(output, kind) in &self.outputs {
             let path = self.path(output);
-            build.clear_output(path)?;
             folders.push(if kind == ArtifactKind::Directory { path } else { path::dirname(path) });
         }
         let needs = strategy.needs(build, slots)?;
@@ -265,8 +290,9 @@ impl<'a> Job<'a> {
         let mut error = error!("{} failed: `{program}` {exit}", self.description())
             .annotate(format!("while building `{}`", self.owner()));
         if slot.is_sandboxed() {
-            error = reads::explain_hidden_file(self, messages, error);
+            error = hidden::explain_action(self, &prepared.command.words, messages, error);
         }
+        error = slot.remarks().fold(error, Error::note);
         Ok(match self.build.request.settings.verbose_failures {
             true => error.note(format!("the command was:\n{}", self.show(prepared)?.trim_end())),
             false => error.help("`--verbose_failures` shows the command"),

@@ -48,9 +48,12 @@ impl Strategy {
     pub fn needs(&self, build: &Build, slots: &mut Slots) -> Result<Needs> {
         let mut refusal = None;
         for &isolation in &self.choices {
+            let should_block = self.block_network && isolation != Isolation::None;
+            // Without namespaces loopback goes too, and many tests talk to a server of their own.
+            let may_block = isolation == Isolation::Namespaces || self.mnemonic != "TestRunner";
             let needs = Needs {
                 isolation,
-                block_network: self.block_network && isolation == Isolation::Namespaces,
+                block_network: should_block && may_block,
                 // Compilers and linkers have many inputs and write little else than their outputs.
                 in_memory: self.mnemonic.starts_with("Cpp") && isolation == Isolation::Namespaces,
                 kind: if isolation == Isolation::None { Str::new() } else { self.mnemonic.clone() },
@@ -59,6 +62,9 @@ impl Strategy {
             if refusal.is_none() {
                 if isolation == Isolation::Symlinks && self.wants_protection {
                     build.sandboxes.warn_of_weakness();
+                }
+                if should_block && !may_block {
+                    build.sandboxes.warn_of_open_network();
                 }
                 return Ok(needs);
             }

@@ -58,6 +58,27 @@ impl PerFileOption {
     }
 }
 
+/// Bytes, from a text such as `500M` or `1.5GB`. Units are powers of 1,024.
+pub fn parse_size(text: &str) -> Result<u64> {
+    let units = [("", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("T", 1 << 40)];
+    with_unit(text.to_uppercase().trim_end_matches("IB").trim_end_matches('B'), &units)
+        .ok_or_else(|| Error::usage("write a number and `K`, `M`, `G` or `T`, as in `20G`"))
+}
+
+/// From a text such as `12h` or `30d`.
+pub fn parse_age(text: &str) -> Result<std::time::Duration> {
+    let seconds =
+        if text == "0" { Some(0) } else { with_unit(text, &[("s", 1), ("m", 60), ("h", 3600), ("d", 86400)]) };
+    seconds
+        .map(std::time::Duration::from_secs)
+        .ok_or_else(|| Error::usage("write a number and `s`, `m`, `h` or `d`, as in `30d`"))
+}
+
+fn with_unit(text: &str, units: &[(&str, u64)]) -> Option<u64> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    Some((number.parse::<f64>().ok()? * units.iter().find(|known| known.0 == unit)?.1 as f64) as u64)
+}
+
 /// The parts that are not empty. `\,` is a comma inside a part.
 fn split_at_commas(text: &str) -> Vec<String> {
     let mut parts: Vec<String> = Vec::new();

@@ -35,7 +35,7 @@ fn files(folder: &'static Dir<'static>) -> Vec<&'static File<'static>> {
 pub fn folder(cache: &Path) -> PathBuf {
     let contents: Vec<_> =
         files(&MODULES).iter().map(|file| (file.path(), Fingerprint::of_bytes(file.contents()))).collect();
-    cache.join("builtin").join(format!("{:016x}", Fingerprint::of(&contents).short()))
+    crate::shared_folders(cache)[1].join(format!("{:016x}", Fingerprint::of(&contents).short()))
 }
 
 /// Embedding loses file modes.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::bzlmod::module::Pin;
 use crate::bzlmod::usages::ExtensionId;
-use crate::fetch::http::redact;
+use crate::fetch::http::holds_secret;
 use crate::rule::class::RuleClass;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Attributes(Vec<(Str, Value)>);
 impl Serialize for Attributes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // A URL with a login or a token must not reach the store.
-        if self.texts().iter().any(|text| text.contains("://") && redact(text) != text.as_str()) {
+        if self.texts().iter().any(|text| holds_secret(text)) {
             codec::mark_volatile();
         }
         self.0.serialize(serializer)

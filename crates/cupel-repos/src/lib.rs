@@ -14,6 +14,7 @@ mod registered;
 mod repositories;
 mod rule;
 mod service;
+pub mod slots;
 mod vendor;
 mod workspace;
 
@@ -22,9 +23,10 @@ use std::path::PathBuf;
 use cupel_base::memo::Context;
 use cupel_base::{Error, Result};
 
+pub use builtin::folder as builtin_folder;
 pub use locate::used_repositories;
 pub use repositories::{extension, repositories};
-pub use service::Repos;
+pub use service::{Repos, shared_folders};
 
 fn is_set(ctx: &Context, flag: &str, default: bool) -> bool {
     ctx.setting(flag).last().map_or(default, |value| value == "true")

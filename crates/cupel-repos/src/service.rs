@@ -39,6 +39,11 @@ pub struct Repos {
     missing: Mutex<Vec<Error>>,
 }
 
+/// In the folder that all checkouts share: where the repositories lie, and the copies of the built-in modules.
+pub fn shared_folders(cache: &Path) -> [PathBuf; 2] {
+    ["repos", "builtin"].map(|name| cache.join(name))
+}
+
 impl Repos {
     /// `cache` is the folder that all checkouts share.
     pub fn new(
@@ -77,7 +82,7 @@ impl Repos {
             Vec::from(FOLDER_FLAGS.map(|flag| (flag, options.get_list(flag).iter().map(assignment).collect())));
         settings.extend([
             (builtin::FOLDER, vec![builtin::folder(cache).display().to_string()]),
-            (folder::SHARED, vec![cache.join("repos").display().to_string()]),
+            (folder::SHARED, vec![shared_folders(cache)[0].display().to_string()]),
             (VARIABLE_NAMES, environment.keys().cloned().collect()),
             ("repo_env", repo_env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
         ]);

@@ -16,8 +16,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::namespaces;
 use super::protocol::{Confinement, Invocation, Order, Reply, receive, send};
+use super::{namespaces, network};
 
 /// The name under which Cupel starts itself as a helper.
 pub(super) const NAME: &str = "cupel-sandbox";
@@ -80,10 +80,15 @@ fn restore_default_signals() {
 }
 
 fn confine(confinement: &Confinement) -> io::Result<Option<OwnedFd>> {
+    if let Confinement::Landlock { block_network: true, .. } | Confinement::Supervised { block_network: true } =
+        confinement
+    {
+        network::forbid()?;
+    }
     match confinement {
         Confinement::Namespaces(mounts) => namespaces::enter(mounts).map(Some),
-        Confinement::Landlock { writable } => restrict_writes(writable).map(|()| None),
-        Confinement::Supervised | Confinement::Free => Ok(None),
+        Confinement::Landlock { writable, .. } => restrict_writes(writable).map(|()| None),
+        Confinement::Supervised { .. } | Confinement::Free => Ok(None),
     }
 }
 

@@ -5,8 +5,10 @@
 
 mod helper;
 mod namespaces;
+mod network;
 mod protocol;
 mod runner;
+mod survey;
 mod tree;
 
 use std::io;
@@ -22,6 +24,7 @@ pub(crate) use protocol::Invocation;
 use protocol::{Confinement, Mounts};
 use runner::Runner;
 pub(crate) use runner::{Exit, Watch};
+pub use survey::survey_sandboxes;
 pub(crate) use tree::Entry;
 use tree::Tree;
 
@@ -59,12 +62,16 @@ pub(crate) struct Sandboxes<'a> {
     exec_root: PathBuf,
     writable: Vec<PathBuf>,
     protected: Vec<PathBuf>,
+    /// Whether each command gets a new sandbox on disk, which stays.
+    keeps: bool,
     reporter: &'a dyn Reporter,
     made: AtomicUsize,
     prepared: OnceLock<Result<()>>,
-    /// Why the host refuses namespaces, and Landlock.
-    refusals: [OnceLock<Option<Error>>; 2],
+    /// Why the host refuses each of [`survey::KINDS`], with the network and without.
+    refusals: [[OnceLock<Option<Error>>; 2]; 3],
     warned: OnceLock<()>,
+    warned_of_network: OnceLock<()>,
+    announced: OnceLock<()>,
 }
 
 /// One worker's slots, the most recently used last.
@@ -83,6 +90,7 @@ pub(crate) struct Slot {
     /// Keeps `outside` valid for a sandbox in memory.
     mount: Option<OwnedFd>,
     is_broken: bool,
+    is_kept: bool,
 }
 
 impl<'a> Sandboxes<'a> {
@@ -91,22 +99,53 @@ impl<'a> Sandboxes<'a> {
         exec_root: PathBuf,
         mut writable: Vec<PathBuf>,
         protected: Vec<PathBuf>,
+        keeps: bool,
         reporter: &'a dyn Reporter,
     ) -> Sandboxes<'a> {
         writable.retain(|path| path.is_absolute());
-        let (made, prepared, refusals, warned) = Default::default();
-        Sandboxes { folder, exec_root, writable, protected, reporter, made, prepared, refusals, warned }
+        let (made, prepared, refusals, warned, warned_of_network, announced) = Default::default();
+        Sandboxes {
+            folder,
+            exec_root,
+            writable,
+            protected,
+            keeps,
+            reporter,
+            made,
+            prepared,
+            refusals,
+            warned,
+            warned_of_network,
+            announced,
+        }
     }
 
     /// Why this host cannot give `isolation`. A slot that was made to find out goes to `slots`.
     pub fn refusal(&self, needs: &Needs, slots: &mut Slots) -> Result<Option<&Error>> {
-        let known = match needs.isolation {
-            Isolation::Namespaces => &self.refusals[0],
-            Isolation::Landlock => &self.refusals[1],
-            Isolation::Symlinks | Isolation::None => return Ok(None),
-        };
+        let Some(kind) = survey::KINDS.iter().position(|kind| kind.1 == needs.isolation) else { return Ok(None) };
+        let known = &self.refusals[kind][usize::from(needs.block_network)];
         self.clear_folder()?;
         Ok(known.get_or_init(|| self.start(needs).map(|slot| slots.0.push(slot)).err()).as_ref())
+    }
+
+    /// Why the kinds of sandbox that were tried could not be had.
+    fn reasons(&self) -> impl Iterator<Item = String> {
+        let reason = |((name, _), refusals): (&(&str, _), &[OnceLock<Option<Error>>; 2])| {
+            refusals
+                .iter()
+                .find_map(|refusal| refusal.get()?.as_ref())
+                .map(|error| format!("`{name}`: {}", error.message))
+        };
+        survey::KINDS.iter().zip(&self.refusals).filter_map(reason)
+    }
+
+    /// Says, once, which sandbox `--sandbox_debug` is about.
+    fn announce(&self, isolation: Isolation) {
+        let Some((name, _)) = survey::KINDS.iter().find(|kind| kind.1 == isolation) else { return };
+        self.announced.get_or_init(|| {
+            let kept = format!("Actions run in `{name}`. Their sandboxes stay in\n  {}", self.folder.display());
+            self.reasons().chain([kept]).for_each(|line| self.reporter.report(Event::Info(line)));
+        });
     }
 
     /// Called when no better sandbox than a tree of links could be had.
@@ -114,10 +153,18 @@ impl<'a> Sandboxes<'a> {
         self.warned.get_or_init(|| {
             let warning =
                 Error::new("actions can write outside their sandbox: this host has no namespaces or Landlock");
-            let reasons = self.refusals.iter().filter_map(|refusal| refusal.get()?.as_ref());
-            let warning = reasons.fold(warning, |warning, reason| warning.note(reason.to_string()));
+            let warning = self.reasons().fold(warning, Error::note);
             let remedy = "allow user namespaces, or accept this with `--spawn_strategy=processwrapper-sandbox,local`";
             self.reporter.report(Event::Warning(warning.help(remedy)));
+        });
+    }
+
+    /// Called when a test that should be kept off the network is not.
+    pub fn warn_of_open_network(&self) {
+        self.warned_of_network.get_or_init(|| {
+            let warning = Error::new("tests can use the network though it should be blocked")
+                .note("only `linux-sandbox` can block it and leave them loopback");
+            self.reporter.report(Event::Warning(self.reasons().fold(warning, Error::note)));
         });
     }
 
@@ -129,7 +176,10 @@ impl<'a> Sandboxes<'a> {
         entries: &[Entry],
         folders: &[&str],
     ) -> Result<&'s mut Slot> {
-        slots.0.retain(|slot| !slot.is_broken);
+        slots.0.retain(|slot| !slot.is_broken && !slot.is_kept);
+        if self.keeps {
+            self.announce(needs.isolation);
+        }
         let alike = |slot: &Slot| slot.needs == Needs { kind: slot.needs.kind.clone(), ..needs.clone() };
         let is_full = slots.0.len() >= SLOTS_PER_WORKER;
         let found = slots.0.iter().position(|slot| slot.needs == *needs);
@@ -146,6 +196,7 @@ impl<'a> Sandboxes<'a> {
             }
         };
         slot.needs.kind = needs.kind.clone();
+        slot.is_kept = self.keeps && slot.is_sandboxed();
         if slots.0.len() >= SLOTS_PER_WORKER {
             slots.0.remove(0);
         }
@@ -165,20 +216,23 @@ impl<'a> Sandboxes<'a> {
 
     fn try_start(&self, needs: &Needs) -> io::Result<Slot> {
         let folder = self.folder.join(self.made.fetch_add(1, Ordering::Relaxed).to_string());
-        let in_memory = needs.in_memory;
+        let in_memory = needs.in_memory && !self.keeps;
         if !in_memory {
             std::fs::create_dir(&folder)?;
         }
+        let block_network = needs.block_network;
         let confinement = match needs.isolation {
             Isolation::Namespaces => Confinement::Namespaces(Mounts {
                 staging: self.folder.join("root"),
                 backing: (!in_memory).then(|| folder.clone()),
                 writable: ["/tmp", "/dev/shm"].iter().map(PathBuf::from).chain(self.writable.clone()).collect(),
                 protected: self.protected.clone(),
-                block_network: needs.block_network,
+                block_network,
             }),
-            Isolation::Landlock => Confinement::Landlock { writable: self.landlock_exceptions(&folder)? },
-            Isolation::Symlinks => Confinement::Supervised,
+            Isolation::Landlock => {
+                Confinement::Landlock { writable: self.landlock_exceptions(&folder)?, block_network }
+            }
+            Isolation::Symlinks => Confinement::Supervised { block_network },
             Isolation::None => Confinement::Free,
         };
         let (runner, root) = Runner::start(&confinement)?;
@@ -189,7 +243,17 @@ impl<'a> Sandboxes<'a> {
         std::fs::create_dir(outside.join("tmp"))?;
         let tree = (needs.isolation != Isolation::None).then(|| Tree::new(outside.join(WORKING_FOLDER)));
         let exec_root = self.exec_root.clone();
-        Ok(Slot { needs: needs.clone(), runner, outside, inside, tree, exec_root, mount, is_broken: false })
+        Ok(Slot {
+            needs: needs.clone(),
+            runner,
+            outside,
+            inside,
+            tree,
+            exec_root,
+            mount,
+            is_broken: false,
+            is_kept: false,
+        })
     }
 
     /// Landlock cannot take back part of a folder, so a device folder that holds something protected is left out.
@@ -241,6 +305,15 @@ impl Slot {
         self.needs.isolation == Isolation::Landlock
     }
 
+    /// What someone should know of this sandbox when a command fails in it.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let kept =
+            self.is_kept.then(|| format!("`--sandbox_debug` keeps its working folder:\n{}", self.root().display()));
+        let is_filtered = self.needs.block_network && self.needs.isolation != Isolation::Namespaces;
+        let filtered = "its network is blocked, and without namespaces so is loopback";
+        kept.into_iter().chain(is_filtered.then(|| filtered.to_owned()))
+    }
+
     pub fn is_in_memory(&self) -> bool {
         self.mount.is_some()
     }
@@ -256,7 +329,7 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         self.runner.dismiss();
-        if !self.is_in_memory() {
+        if !self.is_in_memory() && !self.is_kept {
             // The next build that starts a sandbox clears what is left.
             let _ = disk::remove(&self.outside);
         }

@@ -19,9 +19,12 @@ pub(super) enum Confinement {
     Namespaces(Mounts),
     Landlock {
         writable: Vec<PathBuf>,
+        block_network: bool,
     },
-    /// Nothing is forbidden, but no process outlives its command.
-    Supervised,
+    /// No file is protected, but no process outlives its command.
+    Supervised {
+        block_network: bool,
+    },
     /// A command may leave a daemon behind, as compiler caches do.
     Free,
 }

@@ -11,11 +11,11 @@ use cupel_base::{Error, Event, Result, Str, path};
 use rustc_hash::FxHashSet;
 
 use super::junit;
-use super::run::{LOG, REPORT, Setup, UNDECLARED_OUTPUTS};
+use super::run::{LOG, REPORT, Setup, UNDECLARED_OUTPUTS, end_of_log};
 use crate::build::Halt;
 use crate::sandbox::{Entry, Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::spawn::{Activity, invocation};
-use crate::{TestOutput, TestStatus, command, disk, runfiles, staging, status};
+use crate::{TestOutput, TestStatus, command, disk, hidden, runfiles, staging, status};
 
 /// Ends the heading of a log.
 pub(super) const LOG_RULE: &str = "-----------------------------------------------------------------------------\n";
@@ -92,6 +92,9 @@ impl Attempt {
         }
         written.map_err(failed_log)?;
         keep_results(setup, &scratch, duration, failure.as_deref())?;
+        if failure.is_some() && slot.is_sandboxed() {
+            explain_failure(setup, slot, &log_path);
+        }
         let status = match (exit, failure) {
             (Exit::TimedOut, _) => TestStatus::TimedOut,
             (_, Some(_)) => TestStatus::Failed,
@@ -99,6 +102,16 @@ impl Attempt {
         };
         Ok(Attempt { status, duration, unsandboxed: !slot.is_sandboxed() })
     }
+}
+
+/// Says what the sandbox may have had to do with it.
+fn explain_failure(setup: &Setup, slot: &Slot, log: &Path) {
+    let (build, label) = (setup.build, setup.test.spec.label);
+    let declared = build.state.sets.flatten(&[setup.run.inputs]);
+    if let Some(missed) = end_of_log(log).ok().and_then(|log| hidden::explain_test(build, label, declared, &log)) {
+        build.report(Event::Warning(missed));
+    }
+    slot.remarks().for_each(|remark| build.report(Event::Info(format!("`{label}`: {remark}"))));
 }
 
 /// From the execution root.

@@ -2,7 +2,6 @@
 
 mod attempt;
 mod junit;
-mod libraries;
 mod run;
 
 use std::path::PathBuf;

@@ -7,12 +7,13 @@ use std::time::Duration;
 use cupel_base::{Error, Event, Fingerprint, Result, Str, path};
 
 use super::attempt::{Attempt, LOG_RULE};
-use super::{TestRun, Verdict, libraries};
+use super::{TestRun, Verdict};
 use crate::build::{Build, Halt};
 use crate::cache::Remains;
 use crate::command::{DEFAULT_PATH, find_program};
 use crate::files::{Aspect, Content, FileId, Moment};
 use crate::graph::Graph;
+use crate::machine::loader;
 use crate::outputs::{Harvest, Transfer};
 use crate::reuse::Identity;
 use crate::sandbox::Slots;
@@ -200,8 +201,7 @@ impl<'a> Setup<'a> {
         let programs = programs.map(|file| files.absolute(files.path(file))).collect();
         let is_ours =
             |path: &std::path::Path| path.starts_with(&folders.output_base) || path.starts_with(&folders.workspace);
-        let mut paths =
-            libraries::loaded_by(programs, self.env.get("LD_LIBRARY_PATH").map_or("", Str::as_str), is_ours);
+        let mut paths = loader::loaded_by(programs, self.env.get("LD_LIBRARY_PATH").map_or("", Str::as_str), is_ours);
         paths.sort_unstable();
         paths.dedup();
         paths.iter().map(|path| files.id(path, Aspect::Contents)).collect()
@@ -209,7 +209,7 @@ impl<'a> Setup<'a> {
 }
 
 /// The log without its heading, or the end of one that is too long to show.
-fn end_of_log(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
+pub(super) fn end_of_log(path: &std::path::Path) -> std::io::Result<Vec<u8>> {
     use std::io::{Read, Seek, SeekFrom};
     let mut file = std::fs::File::open(path)?;
     let skipped = file.metadata()?.len().saturating_sub(SHOWN_LOG);

@@ -102,9 +102,17 @@ pub struct Pin {
     pub version: Version,
     pub registry: String,
     pub patches: Vec<String>,
+    #[serde(serialize_with = "keep_secrets_unstored")]
     pub patch_cmds: Vec<String>,
     pub patch_strip: i64,
     pub location: Option<Location>,
+}
+
+fn keep_secrets_unstored<S: serde::Serializer>(commands: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+    if commands.iter().any(|command| crate::fetch::http::holds_secret(command)) {
+        cupel_base::codec::mark_volatile();
+    }
+    commands.serialize(serializer)
 }
 
 /// The canonical name of a module of which the build has one version.

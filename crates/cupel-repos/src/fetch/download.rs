@@ -128,6 +128,10 @@ impl Downloader {
                 Algorithm::Sha256 => checksum.clone(),
                 _ => Checksum::compute(Algorithm::Sha256, File::open(&path).ok()?).ok()?,
             };
+            if path.starts_with(&entry) {
+                // Its time tells `cache gc` that it is in use.
+                let _ = File::open(&path).and_then(|file| file.set_modified(std::time::SystemTime::now()));
+            }
             Some(Downloaded { path, sha256 })
         })
     }

@@ -60,6 +60,11 @@ pub fn redact_text(text: &str) -> String {
     URL.replace_all(text, |found: &Captures<'_>| redact(&found[0])).into_owned()
 }
 
+/// Whether a URL, or a command with URLs in it, has a login or a query.
+pub fn holds_secret(text: &str) -> bool {
+    text.contains("://") && (redact(text) != text || redact_text(text) != text)
+}
+
 pub fn redact_error(error: Error) -> Error {
     error.edit(|diagnostic| {
         let notes = diagnostic.notes.iter_mut().map(|note| &mut note.message);

@@ -48,6 +48,17 @@ pub fn apply(patch: &[u8], name: &str, strip: usize, repository: &Confined) -> R
     diffs.iter().try_for_each(|diff| apply_to_file(diff, name, strip, repository))
 }
 
+/// A warning for each binary file that the patch says has changed without saying how.
+pub fn omissions(patch: &[u8], name: &str) -> Vec<Error> {
+    let warn = |line: &[u8]| {
+        let files = str::from_utf8(text(line)).ok()?.strip_prefix("Binary files ")?.strip_suffix(" differ")?;
+        let file = files.rsplit_once(" and ").map(|(_, new)| new).filter(|new| *new != "/dev/null")?;
+        let warning = Error::new(format!("the patch `{name}` lacks the contents of the binary file `{file}`"));
+        Some(warning.help("make it with `git diff --binary`, and apply it with `patch_tool = \"git\"`"))
+    };
+    patch.split(|&byte| byte == b'\n').filter_map(warn).collect()
+}
+
 /// What the patch makes of `content`, the file `file` at the top of a repository.
 pub fn apply_to_content(patch: &[u8], name: &str, strip: usize, file: &str, mut content: Vec<u8>) -> Result<Vec<u8>> {
     for diff in parse(patch, name)? {

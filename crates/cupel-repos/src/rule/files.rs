@@ -102,6 +102,7 @@ pub fn patch(session: &Session, arguments: &mut Arguments) -> Result<Value> {
         || path.strip_prefix(&session.root).unwrap_or(&path).display().to_string(),
         |label| label.to_string(),
     );
+    patches::omissions(&content, &name).into_iter().for_each(|it| session.ctx.report(cupel_base::Event::Warning(it)));
     patches::apply(&content, &name, strip, session.output(&"".into())?.0).map(|()| Value::None)
 }
 

@@ -21,7 +21,7 @@ use crate::fetch::confined::{failed, remove};
 use crate::fetch::http::redact_error;
 
 const MARKER: &str = ".cupel-finished";
-const LOCK: &str = ".cupel-lock";
+pub const LOCK: &str = ".cupel-lock";
 
 /// The setting that names the folder of the repositories that all checkouts share.
 pub const SHARED: &str = "shared repositories folder";
@@ -54,7 +54,9 @@ impl Fetched {
             }
         };
         let slot = parent.join(format!("{:016x}", Fingerprint::of(&(repo, key)).short()));
-        Ok(Fetched { repo, root: slot.join(repo.as_str()) })
+        let root = slot.join(repo.as_str());
+        ctx.blocking(|| crate::slots::note_use(ctx.output_base(), &root));
+        Ok(Fetched { repo, root })
     }
 }
 

@@ -4,6 +4,7 @@ mod libraries;
 mod library;
 mod linkstamp;
 pub mod solib;
+mod soname;
 
 use cupel_base::{Depset, Result, Str, path};
 use cupel_plan::{ActionKind, Artifact, Depfile, Spawn};
@@ -112,6 +113,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     for library in &runtime {
         libraries.add(library, false);
     }
+    soname::add_links(scope, link.inputs.iter().flat_map(|input| &input.libraries), &mut libraries.loaded)?;
     let device = cuda::device_link(scope, &link.inputs, &link.output)?;
     let linked = Depset::of(link.objects.iter().chain(&device).chain(&libraries.files).cloned());
     let stamps = linkstamp::compile(scope, &link, &linked)?;

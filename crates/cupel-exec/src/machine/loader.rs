@@ -1,5 +1,4 @@
 //! The host's shared libraries that a program loads, found as the dynamic loader finds them but without running it.
-#![expect(clippy::disallowed_methods, reason = "the files found here become inputs, and are checked by `files`")]
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -24,7 +23,7 @@ struct Linkage {
 
 /// The absolute paths that decide what `programs` load: each library, and each place tried before it.
 /// Files for which `is_ours` holds are followed but not listed.
-pub(super) fn loaded_by(programs: Vec<PathBuf>, library_path: &str, is_ours: impl Fn(&Path) -> bool) -> Vec<String> {
+pub(crate) fn loaded_by(programs: Vec<PathBuf>, library_path: &str, is_ours: impl Fn(&Path) -> bool) -> Vec<String> {
     let library_path: Vec<String> =
         library_path.split(':').filter(|path| path.starts_with('/')).map(Into::into).collect();
     let mut consulted = Vec::new();

@@ -1,25 +1,38 @@
 //! The cache that all checkouts share: `blobs/` by the SHA-256 of their bytes, and `results/` by action key.
 //!
-//! It needs no lock. A result is sealed and a blob is hashed as it is copied out, so damage is only a miss.
+//! It needs no lock. A result is sealed and a blob is hashed as it is copied out, so damage is only a miss,
+//! and so is whatever another command removes meanwhile.
 #![expect(clippy::disallowed_methods, reason = "all that is read here is checked against its digest")]
+
+mod trim;
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use cupel_base::{Digest, Str};
 use serde::{Deserialize, Serialize};
+pub use trim::{size_on_disk, trim_cache};
 
 use crate::files::Aspect;
 use crate::sealed;
 use crate::state::Cost;
 
-const FORMAT: &str = "action results 1";
+const FORMAT: &str = "action results 2";
 /// How many results one key keeps, each for other contents of the files that the action turned out to read.
 const RESULTS_PER_KEY: usize = 16;
+const BLOBS: &str = "blobs";
+const RESULTS: &str = "results";
+/// A build that is killed leaves at most this many bytes out of the running total.
+const UNCOUNTED: u64 = 16 << 20;
 
 pub(crate) struct Cache {
     folder: PathBuf,
+    /// Bytes that this build stored and that the running total lacks.
+    uncounted: AtomicU64,
+    has_grown: AtomicBool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +56,7 @@ pub(crate) struct Remains {
     pub cost: Cost,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Item {
     File(Digest),
     Link(PathBuf),
@@ -52,7 +65,7 @@ pub(crate) enum Item {
 
 impl Cache {
     pub fn new(folder: PathBuf) -> Cache {
-        Cache { folder }
+        Cache { folder, uncounted: 0.into(), has_grown: false.into() }
     }
 
     pub fn folder(&self) -> &Path {
@@ -65,21 +78,29 @@ impl Cache {
     }
 
     pub fn blob(&self, digest: Digest) -> PathBuf {
-        self.path("blobs", digest)
+        self.path(BLOBS, digest)
     }
 
     /// The newest first.
     pub fn results(&self, key: Digest) -> Vec<CachedResult> {
-        fs::read(self.path("results", key)).ok().and_then(|bytes| sealed::open(FORMAT, &bytes)).unwrap_or_default()
+        read_results(&self.path(RESULTS, key))
+    }
+
+    /// Puts the results of `key` last in line for removal.
+    pub fn note_use(&self, key: Digest) {
+        // A cache that cannot be written is not trimmed either.
+        let _ = fs::File::open(self.path(RESULTS, key)).and_then(|file| file.set_modified(SystemTime::now()));
     }
 
     /// Stores `result`, whose blobs are stored, in place of any for the same reads.
     pub fn store(&self, key: Digest, result: CachedResult) -> io::Result<()> {
-        let path = self.path("results", key);
+        let path = self.path(RESULTS, key);
         let mut results = vec![result];
+        let bytes = sealed::seal(FORMAT, &results);
+        self.count(bytes.len() as u64)?;
         match with_folder(&path, || fs::File::create_new(&path)) {
             // A reader who comes too early finds a broken seal.
-            Ok(mut file) => file.write_all(&sealed::seal(FORMAT, &results)),
+            Ok(mut file) => file.write_all(&bytes),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 let replaced = (results[0].seen, results[0].bound_to);
                 let is_replaced =
@@ -93,21 +114,49 @@ impl Cache {
 
     pub fn forget(&self, key: Digest) {
         // There is usually nothing to remove.
-        let _ = fs::remove_file(self.path("results", key));
+        let _ = fs::remove_file(self.path(RESULTS, key));
     }
 
     /// Takes in an output, as a hard link where it can.
-    pub fn store_blob(&self, digest: Digest, file: &Path) -> io::Result<()> {
+    pub fn store_blob(&self, digest: Digest, file: &Path, length: u64) -> io::Result<()> {
         let blob = self.blob(digest);
         match with_folder(&blob, || fs::hard_link(file, &blob)) {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => {
+            Ok(()) => {}
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(()),
+            Err(_) => {
                 let mut copy = tempfile::NamedTempFile::new_in(blob.parent().unwrap_or(&self.folder))?;
                 io::copy(&mut fs::File::open(file)?, copy.as_file_mut())?;
-                copy.persist(&blob).map(drop).map_err(|failure| failure.error)
+                copy.persist(&blob).map_err(|failure| failure.error)?;
             }
-            _ => Ok(()),
         }
+        self.count(length)
     }
+
+    fn count(&self, length: u64) -> io::Result<()> {
+        self.has_grown.store(true, Ordering::Relaxed);
+        let size = size_on_disk(length);
+        if self.uncounted.fetch_add(size, Ordering::Relaxed) + size > UNCOUNTED {
+            self.add_to_total()?;
+        }
+        Ok(())
+    }
+
+    fn add_to_total(&self) -> io::Result<Option<u64>> {
+        let added = self.uncounted.swap(0, Ordering::Relaxed);
+        trim::update_total(&self.folder, |total| Some(total? + added))
+    }
+
+    /// Trims the cache if this build took it past `limit`. It does nothing if the build stored nothing.
+    pub fn keep_within(&self, limit: u64) -> io::Result<()> {
+        if self.has_grown.load(Ordering::Relaxed) && self.add_to_total()?.is_none_or(|total| total > limit) {
+            trim::trim_unless_begun(&self.folder, limit)?;
+        }
+        Ok(())
+    }
+}
+
+fn read_results(file: &Path) -> Vec<CachedResult> {
+    fs::read(file).ok().and_then(|bytes| sealed::open(FORMAT, &bytes)).unwrap_or_default()
 }
 
 fn with_folder<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
