@@ -128,7 +128,7 @@ fn runnable(
         env.inherited.extend(inherited.into_iter().flatten());
     }
     let args = if ctx.rule().class.executable { ctx.expand_words("args", &locations)? } else { Vec::new() };
-    Ok(RunSpec { executable, runfiles_tree: Some(tree), args, env })
+    Ok(RunSpec { executable, runfiles_tree: Some(tree), args, env, runtime: None })
 }
 
 fn string_dict(info: &Value, field: &str) -> Result<IndexMap<Str, Str>> {

@@ -17,6 +17,8 @@ pub struct Topic {
 
 #[derive(Serialize, Deserialize)]
 enum Survey {
+    Compilers,
+    Targets,
     Cuda(BuildOptions),
     Sdks,
 }
@@ -28,6 +30,8 @@ impl Key for Survey {
 
     async fn compute(&self, ctx: &Context) -> Result<Vec<Finding>> {
         match self {
+            Survey::Compilers => cupel_rules::survey_compilers(ctx).await,
+            Survey::Targets => cupel_rules::survey_targets(ctx).await,
             Survey::Cuda(options) => cupel_rules::survey_cuda(ctx, options).await,
             Survey::Sdks => sdks::survey_sdks(ctx).await,
         }
@@ -51,7 +55,13 @@ pub fn doctor(session: &Session) -> Result<Vec<Topic>, Failure> {
             true => "This workspace declares none with `local_sdk`.".to_owned(),
             false => "A workspace declares them, and this folder is in none.".to_owned(),
         });
-        Ok(vec![survey("CUDA", "toolkit", Survey::Cuda(options.clone())), sdks, modules(engine)])
+        Ok(vec![
+            survey("Compilers", "host", Survey::Compilers),
+            survey("Targets", "targets", Survey::Targets),
+            survey("CUDA", "toolkit", Survey::Cuda(options.clone())),
+            sdks,
+            modules(engine),
+        ])
     })
 }
 

@@ -22,6 +22,8 @@ const CLEARED: [&str; 5] =
 
 pub struct Launch {
     pub executable: PathBuf,
+    /// The words before a program for another machine.
+    runner: Vec<String>,
     arguments: Vec<String>,
     folder: PathBuf,
     variables: BTreeMap<String, String>,
@@ -64,6 +66,15 @@ impl Launch {
             };
         }
 
+        let (executable, mut runner) = (absolute(&spec.executable), Vec::new());
+        if let Some(runtime) = &spec.runtime {
+            let words = runtime.runner_of(spec.executable.path(), || cupel_exec::magic_number(&executable))?;
+            runner.extend(words.iter().map(|word| word.to_string()));
+            let added =
+                runtime.variables(|name| variables.get(name).cloned().or(std::env::var(name).ok()).map(Into::into));
+            variables.extend(added.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        }
+
         let prefix = match (wrapper, options.get_str("run_under")) {
             (_, "") => None,
             (None, text) => Some(text.to_owned()),
@@ -72,15 +83,16 @@ impl Launch {
                 Some(join(std::iter::once(absolute(&wrapper.executable).display().to_string()).chain(words)))
             }
         };
-        Ok(Launch { executable: absolute(&spec.executable), arguments, folder, variables, prefix })
+        Ok(Launch { executable, runner, arguments, folder, variables, prefix })
     }
 
     pub fn command(&self) -> Command {
-        let mut command = Command::new(if self.prefix.is_some() { Path::new("/bin/bash") } else { &self.executable });
-        match self.prefix {
-            Some(_) => command.arg("-c").arg(self.shell_line()),
-            None => command.args(&self.arguments),
+        let words = match self.prefix {
+            Some(_) => vec!["/bin/bash".into(), "-c".into(), self.shell_line()],
+            None => self.words(),
         };
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
         for name in CLEARED {
             command.env_remove(name);
         }
@@ -109,9 +121,12 @@ impl Launch {
         Ok(())
     }
 
+    fn words(&self) -> Vec<String> {
+        [&self.runner[..], &[self.executable.display().to_string()], &self.arguments].concat()
+    }
+
     fn shell_line(&self) -> String {
-        let program =
-            join(std::iter::once(self.executable.display().to_string()).chain(self.arguments.iter().cloned()));
+        let program = join(self.words());
         self.prefix.as_ref().map_or(program.clone(), |prefix| format!("{prefix} {program}"))
     }
 }

@@ -98,3 +98,9 @@ pub(crate) fn walk(root: &Path) -> io::Result<Vec<(String, fs::FileType)>> {
     found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
 }
+
+/// The first bytes of a file, which tell what kind of program it is.
+pub fn magic_number(file: &Path) -> Option<[u8; 4]> {
+    let mut start = [0; 4];
+    io::Read::read_exact(&mut File::open(file).ok()?, &mut start).ok().map(|()| start)
+}

@@ -35,7 +35,7 @@ mod template;
 mod testing;
 
 pub use cache::{size_on_disk, trim_cache};
-pub use disk::remove;
+pub use disk::{magic_number, remove};
 pub use execute::execute;
 pub use request::*;
 pub use sandbox::{interpreter, serve_if_helper, survey_sandboxes};

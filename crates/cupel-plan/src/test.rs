@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cupel_base::{Error, Label, Str};
+use cupel_base::{Error, Label, Shared, Str};
 use serde::{Deserialize, Serialize};
 
 use crate::{Artifact, Environment};
@@ -15,6 +15,8 @@ pub struct RunSpec {
     /// The `args` attribute, expanded and split into words.
     pub args: Vec<Str>,
     pub env: Environment,
+    /// Added to a target of the command line, if its variant needs one. Analysis knows none.
+    pub runtime: Option<Shared<Runtime>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,14 +46,37 @@ pub struct Runtime {
     pub runner: Vec<Str>,
     /// Why nothing here can run such a program.
     pub obstacle: Option<Error>,
-    /// The runner's option that sets the program's `argv[0]`.
-    pub name_option: Option<Str>,
     /// Variables for all programs and scripts. What the user sets wins.
     pub env: BTreeMap<Str, Str>,
     /// Where the target's own shared libraries are.
     pub library_folders: Vec<Str>,
     /// What decides a result besides those libraries, such as the runner and the target's loader.
     pub files: Vec<Str>,
-    /// Whether the runner keeps state that a sandbox would make it set up for each test.
+    /// Whether the runner needs devices, or keeps state, that a sandbox would hide from it.
     pub is_unsandboxed: bool,
+}
+
+impl Runtime {
+    /// The words to put before the program `name`. `start` reads its first four bytes.
+    pub fn runner_of(&self, name: &str, start: impl FnOnce() -> Option<[u8; 4]>) -> Result<&[Str], Error> {
+        // ELF, WebAssembly, Windows and Mach-O of both widths.
+        const MAGIC: [&[u8]; 5] = [b"\x7fELF", b"\0asm", b"MZ", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe"];
+        let is_compiled =
+            || name.ends_with(".js") || start().is_some_and(|start| MAGIC.iter().any(|it| start.starts_with(it)));
+        if (self.runner.is_empty() && self.obstacle.is_none()) || !is_compiled() {
+            return Ok(&[]);
+        }
+        self.obstacle.clone().map_or(Ok(&self.runner), Err)
+    }
+
+    /// The variables to set, given what `current` says that the user has set.
+    pub fn variables(&self, current: impl Fn(&str) -> Option<Str>) -> Vec<(Str, Str)> {
+        let mut variables: Vec<_> = self.env.clone().into_iter().filter(|(name, _)| current(name).is_none()).collect();
+        if !self.library_folders.is_empty() {
+            let own = current("LD_LIBRARY_PATH").filter(|folders| !folders.is_empty());
+            let folders: Vec<_> = own.into_iter().chain(self.library_folders.iter().cloned()).collect();
+            variables.push(("LD_LIBRARY_PATH".into(), folders.join(":").into()));
+        }
+        variables
+    }
 }

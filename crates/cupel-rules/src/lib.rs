@@ -12,6 +12,7 @@ mod shell;
 use cupel_analysis::NativeRule;
 use cupel_value::Builtins;
 
+pub use crate::cc::{runtime, survey_compilers, survey_targets};
 pub use crate::cuda::survey_cuda;
 pub use crate::finding::{Availability, Finding};
 

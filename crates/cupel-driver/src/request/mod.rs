@@ -50,6 +50,8 @@ struct Request {
     wanted: Wanted,
     skip_incompatible: bool,
     run_under: Option<String>,
+    /// `--runner`, for the commands that start programs.
+    runner: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,6 +84,7 @@ pub fn analyze(engine: &'static Engine, options: &Options, working_dir: &str, pa
         selection: Selection::new(options, working_dir, patterns),
         wanted: Wanted::new(options),
         skip_incompatible: options.get_bool("skip_incompatible_explicit_targets"),
+        runner: matches!(options.command, Command::Run | Command::Test).then(|| options.get_str("runner").to_owned()),
         run_under: first_word
             .filter(|word| options.command != Command::Build && (word.starts_with("//") || word.starts_with('@')))
             .map(|word| word.to_string()),
@@ -125,6 +128,12 @@ impl Key for Request {
                     Err(error) => errors.push(error.clone()),
                 }
             }
+        }
+        if let Some(runner) = &self.runner
+            && let Some(runtime) = cupel_rules::runtime(ctx, &config.options, runner).await?
+        {
+            let runtime = Shared::new(runtime);
+            targets.iter_mut().for_each(|target| target.run_with(&runtime));
         }
         let run_under = match &self.run_under {
             Some(text) => Some(wrapper(ctx, text, &config).await.map_err(|cause| cause.context("in `--run_under`"))?),

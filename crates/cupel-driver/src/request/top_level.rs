@@ -5,7 +5,7 @@ use cupel_base::memo::{Context, Key, join_all};
 use cupel_base::{Depset, Error, Label, Result, Shared, Str, memo_key};
 use cupel_loading::{AttrType, Attribute, load_aspect, load_target};
 use cupel_options::Options;
-use cupel_plan::{Artifact, RunSpec, TestSpec};
+use cupel_plan::{Artifact, RunSpec, Runtime, TestSpec};
 use cupel_value::{TargetInfo, Value};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,14 @@ pub struct Target {
     pub run: Option<Shared<RunSpec>>,
     /// Only if the test is to run.
     pub test: Option<Shared<TestSpec>>,
+}
+
+impl Target {
+    pub(super) fn run_with(&mut self, runtime: &Shared<Runtime>) {
+        let with = |spec: &RunSpec| RunSpec { runtime: Some(runtime.clone()), ..spec.clone() };
+        self.run = self.run.as_deref().map(|spec| Shared::new(with(spec)));
+        self.test = self.test.as_deref().map(|test| Shared::new(TestSpec { run: with(&test.run), ..test.clone() }));
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -101,7 +109,13 @@ pub(super) fn run_spec(target: &ConfiguredTarget) -> Option<Shared<RunSpec>> {
         return target.run.clone();
     }
     let executable = target.info.default.executable.clone()?;
-    Some(Shared::new(RunSpec { executable, runfiles_tree: None, args: Vec::new(), env: Default::default() }))
+    Some(Shared::new(RunSpec {
+        executable,
+        runfiles_tree: None,
+        args: Vec::new(),
+        env: Default::default(),
+        runtime: None,
+    }))
 }
 
 type Outcome = Result<Result<Target, Shared<Incompatibility>>>;

@@ -159,7 +159,9 @@ fn start(setup: &Setup, slot: &Slot) -> Invocation {
         tree.map_or_else(|| root.join(&**run.executable.path()), |tree| tree.join(run.executable.runfiles_path()));
     let mut words: Vec<Str> =
         settings.wrapper.iter().map(|wrapper| text(root.join(&**wrapper.executable.path()))).collect();
-    words.extend(setup.wrapper_words.iter().cloned().chain([text(own)]).chain(run.args.iter().cloned()));
+    words.extend(
+        setup.wrapper_words.iter().chain(setup.runner).cloned().chain([text(own)]).chain(run.args.iter().cloned()),
+    );
     words.extend(settings.args.iter().map(Str::from));
     if setup.build.request.settings.show_commands {
         let heading = Some(format!("Testing {}", setup.run.name(setup.test)));

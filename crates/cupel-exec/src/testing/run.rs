@@ -42,6 +42,8 @@ pub(super) struct Setup<'a> {
     /// The host's program that `--run_under` names, and its words.
     pub wrapper: Option<Str>,
     pub wrapper_words: Vec<Str>,
+    /// What stands between those and a program for another machine.
+    pub runner: &'a [Str],
     pub timeout: Duration,
     pub strategy: Strategy,
 }
@@ -60,7 +62,7 @@ pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: &mut S
 }
 
 impl<'a> Setup<'a> {
-    /// Also returns the files of the host that decide which wrapper is started.
+    /// Also returns the files of the host that decide which wrapper and runner are started.
     fn new(build: &'a Build<'a>, graph: &'a Graph, run: &'a TestRun, test: &'a Test) -> Result<(Self, Vec<FileId>)> {
         let settings = &build.request.test_settings;
         let class = TIMEOUTS.iter().position(|(name, _)| test.spec.timeout == *name).unwrap_or(1);
@@ -77,9 +79,20 @@ impl<'a> Setup<'a> {
             let found = find_program(build, &wrapper_words[0], &env).map_err(|error| error.context("`--run_under`"))?;
             (wrapper, host_files) = (Some(found.0), found.1);
         }
-        let strategy = Strategy::new(build, &"TestRunner".into(), &test.spec.requirements);
+        let (mut runner, mut requirements) = (&[][..], test.spec.requirements.clone());
+        if let Some(runtime) = &test.spec.run.runtime {
+            let (files, program) = (&build.state.files, test.spec.run.executable.path());
+            runner = runtime.runner_of(program, || crate::magic_number(&files.absolute(program)))?;
+            host_files.extend(runtime.files.iter().map(|file| files.id(file, Aspect::Contents)));
+            requirements
+                .extend((runtime.is_unsandboxed && !runner.is_empty()).then(|| ("no-sandbox".into(), Str::new())));
+        }
+        let strategy = Strategy::new(build, &"TestRunner".into(), &requirements);
         let (log_dir, timeout) = (run.log_dir(test), Duration::from_secs(seconds.into()));
-        Ok((Setup { build, graph, run, test, log_dir, env, wrapper, wrapper_words, timeout, strategy }, host_files))
+        Ok((
+            Setup { build, graph, run, test, log_dir, env, wrapper, wrapper_words, runner, timeout, strategy },
+            host_files,
+        ))
     }
 
     pub fn in_log_dir(&self, name: &str) -> String {
@@ -93,7 +106,7 @@ impl<'a> Setup<'a> {
     fn verdict(&self, host_files: Vec<FileId>, slots: &mut Slots) -> Result<Verdict, Halt> {
         let (build, settings, spec) = (self.build, &self.build.request.test_settings, &self.test.spec);
         let wrapper = (&self.wrapper_words, settings.wrapper.as_ref().map(|run| run.executable.path()));
-        let command = (spec.run.executable.path(), &spec.run.args, &settings.args, wrapper);
+        let command = (spec.run.executable.path(), &spec.run.args, &settings.args, wrapper, self.runner);
         let description = (command, &self.env, &spec.requirements, settings.zip_outputs);
         let outputs = [LOG, REPORT, UNDECLARED_OUTPUTS, ATTEMPTS];
         let identity = Identity {
@@ -234,6 +247,10 @@ fn environment(build: &Build, run: &TestRun, test: &Test, timeout: u32) -> BTree
         env.extend(value.as_ref().map(Str::from).or_else(|| build.variable(name)).map(|value| (name.into(), value)));
     }
     env.extend(build.resolve(&spec.run.env));
+    if let Some(runtime) = &spec.run.runtime {
+        let variables = runtime.variables(|name| env.get(name).cloned());
+        env.extend(variables);
+    }
 
     let mut set = |name: &str, value: &dyn ToString| drop(env.insert(name.into(), value.to_string().into()));
     let binary = spec.run.executable.short_path();

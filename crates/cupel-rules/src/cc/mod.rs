@@ -12,6 +12,8 @@ pub mod rules;
 pub mod scope;
 pub mod sets;
 mod toolchain;
+mod variant;
 
 pub use api::globals;
+pub use detect::{runtime, survey_compilers, survey_targets};
 pub use rules::rules;

@@ -43,7 +43,11 @@ impl CppOptions {
             linkopts: list("linkopt"),
             stripopts: list("stripopt"),
             minimum_os_version: options.get_str("minimum_os_version").into(),
-            strip: matches!((options.get_str("strip"), mode), ("always", _) | ("sometimes", "fastbuild")),
+            strip: match options.get_str("strip") {
+                // A sanitizer's report needs the debug information.
+                "sometimes" => mode == "fastbuild" && options.get_list("sanitize").is_empty(),
+                when => when == "always",
+            },
             force_pic: options.get_bool("force_pic"),
             fission: options.get_str("fission").split(',').any(|when| when == "yes" || when == mode),
             whole_archive: !options.get_bool("incompatible_remove_legacy_whole_archive"),

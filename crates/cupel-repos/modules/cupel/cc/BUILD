@@ -13,6 +13,22 @@ toolchain(
     toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
 )
 
+# The compiler for the triple that --target names. By its name it comes before the host's.
+detected_cc_toolchain(
+    name = "target",
+    for_target = True,
+)
+
+toolchain(
+    name = "for_target_toolchain",
+    exec_compatible_with = HOST_CONSTRAINTS,
+    target_settings = [":has_target"],
+    toolchain = ":target",
+    toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+)
+
+triple_setting(name = "has_target")
+
 # What --crosstool_top names. Toolchains are tried in the order of their names, so this one comes first.
 crosstool_top_cc_toolchain(name = "crosstool_top")
 

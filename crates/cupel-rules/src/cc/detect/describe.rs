@@ -1,10 +1,14 @@
 //! A detected GCC or Clang as data for the feature engine, with the flags that Bazel gives it.
 
 use cupel_base::Str;
+use cupel_options::System;
 
 use super::Compiler;
 use crate::cc::features::actions::*;
-use crate::cc::features::{ActionConfig, Feature, FlagGroup, ToolchainConfig, legacy};
+use crate::cc::features::{
+    ActionConfig, Category, Condition, Feature, FlagGroup, NamePattern, ToolchainConfig, legacy,
+};
+use crate::cc::variant::{NO_SHARED_LIBRARIES, SANITIZERS, sanitizer};
 
 /// `-fsyntax-only` writes nothing, so a shell makes the output once the compiler has succeeded.
 const THEN_TOUCH: &[&str] = &["-c", r#""$@" && : > "$0""#, "%{output_file}"];
@@ -19,6 +23,7 @@ twice=$(printf '%s\n' "$symbols" | sed -n 's/^[0-9a-f]* [BDGRST] //p' | LC_ALL=C
 
 pub fn describe(compiler: &Compiler) -> ToolchainConfig {
     let cpu = compiler.triple.split('-').next().unwrap_or_default();
+    let (target, system) = (compiler.target(), compiler.system());
     let mut action_configs = vec![
         ActionConfig::new(HEADER_PARSING, "/bin/sh", legacy::COMPILE_FEATURES).flags([
             FlagGroup::of(THEN_TOUCH),
@@ -31,12 +36,18 @@ pub fn describe(compiler: &Compiler) -> ToolchainConfig {
         ])]),
     ];
     action_configs.extend(compiler.tool("objcopy").map(|objcopy| ActionConfig::new(OBJCOPY, objcopy, &[])));
+    let cc_flags: Vec<_> = compiler.target_flags.iter().map(|flag| cupel_plan::quote(flag)).collect();
     let mut config = ToolchainConfig {
         identifier: "local".into(),
-        compiler: if compiler.is_clang { "clang" } else { "gcc" }.into(),
-        target_cpu: if cpu == "x86_64" { "k8" } else { cpu }.into(),
+        compiler: match system {
+            System::Emscripten => "emscripten",
+            _ if compiler.is_clang => "clang",
+            _ => "gcc",
+        }
+        .into(),
+        target_cpu: target.as_ref().map_or(if cpu == "x86_64" { "k8" } else { cpu }, |target| target.legacy_cpu).into(),
         target_libc: "local".into(),
-        target_system_name: "local".into(),
+        target_system_name: target.as_ref().map_or("local", |target| target.name).into(),
         abi_version: "local".into(),
         abi_libc_version: "local".into(),
         features: [abilities(compiler), compile_flags(compiler), link_flags(compiler), layering_check(compiler)]
@@ -44,36 +55,72 @@ pub fn describe(compiler: &Compiler) -> ToolchainConfig {
         action_configs,
         tool_paths: compiler.tools.clone(),
         builtin_include_directories: compiler.include_folders.clone(),
-        ..ToolchainConfig::default()
+        builtin_sysroot: compiler.sysroot.clone(),
+        name_patterns: name_patterns(system),
+        make_variables: vec![("CC_FLAGS".into(), cc_flags.join(" ").into())],
     };
     legacy::complete(&mut config);
     config.features.iter_mut().for_each(|feature| feature.enabled |= feature.name == "per_object_debug_info");
     config
 }
 
+fn name_patterns(system: System) -> Vec<NamePattern> {
+    let patterns: &[_] = match system {
+        System::Windows => &[(Category::EXECUTABLE, "", ".exe"), (Category::DYNAMIC_LIBRARY, "", ".dll")],
+        System::Wasi => &[(Category::EXECUTABLE, "", ".wasm")],
+        System::Emscripten => &[(Category::EXECUTABLE, "", ".js")],
+        System::Ios => &[(Category::DYNAMIC_LIBRARY, "lib", ".dylib")],
+        System::Linux | System::BareMetal | System::Android => &[],
+    };
+    let pattern = |&(category, prefix, extension): &(Category, &str, &str)| NamePattern {
+        category: category.name.into(),
+        prefix: prefix.into(),
+        extension: extension.into(),
+    };
+    patterns.iter().map(pattern).collect()
+}
+
+/// Whether programs are ELF files that a dynamic loader starts.
+fn is_like_linux(system: System) -> bool {
+    matches!(system, System::Linux | System::Android)
+}
+
 /// Features with no flags, which tell the rules what they may do.
 fn abilities(compiler: &Compiler) -> Vec<Feature> {
     let symbol_check = Feature::optional("symbol_check").implies(&[VALIDATE_STATIC_LIBRARY]);
-    let on = ["supports_pic", "supports_dynamic_linker", "gcc_quoting_for_param_files", "archive_param_file"];
+    let system = compiler.system();
+    let on = [
+        ("supports_pic", is_like_linux(system) || system == System::Ios),
+        // Elsewhere a test holds its libraries, and is one file to copy to a device.
+        ("supports_dynamic_linker", system == System::Linux),
+        ("gcc_quoting_for_param_files", true),
+        ("archive_param_file", true),
+        ("supports_start_end_lib", compiler.linker.is_some() && is_like_linux(system)),
+        (NO_SHARED_LIBRARIES, matches!(system, System::BareMetal | System::Wasi | System::Emscripten)),
+    ];
     let off = ["dbg", "opt", "parse_headers", "static_link_cpp_runtimes"];
-    let start_end_lib = compiler.fast_linker.as_ref().map(|_| "supports_start_end_lib");
     on.into_iter()
-        .chain(start_end_lib)
-        .map(Feature::enabled)
+        .filter(|(_, holds)| *holds)
+        .map(|(name, _)| Feature::enabled(name))
         .chain(off.map(Feature::optional))
         .chain([symbol_check])
         .collect()
 }
 
-fn sanitizer(name: &str, flag: &'static str, more: &[&'static str]) -> Feature {
-    let compile = [&["-fno-omit-frame-pointer", "-fno-sanitize-recover=all", flag], more].concat();
-    Feature::optional(name).flags(COMPILE, [FlagGroup::of(&compile)]).flags(LINK, [FlagGroup::of(&[flag])])
-}
-
 fn compile_flags(compiler: &Compiler) -> Vec<Feature> {
     let group = FlagGroup::of;
     let warnings: &[_] = if compiler.is_clang { &["-Wthread-safety", "-Wself-assign"] } else { &[] };
-    let optimised = ["-g0", "-O2", "-D_FORTIFY_SOURCE=1", "-DNDEBUG", "-ffunction-sections", "-fdata-sections"];
+    let system = compiler.system();
+    // These need support from the C library, and frame pointers cost a small processor one of its few registers.
+    let is_hardened = is_like_linux(system) || system == System::Ios;
+    let hardened = |flags: &[&'static str]| group(if is_hardened { flags } else { &[] });
+    let optimised = [
+        group(&["-g0", "-O2"]),
+        hardened(&["-D_FORTIFY_SOURCE=1"]),
+        group(&["-DNDEBUG", "-ffunction-sections", "-fdata-sections"]),
+    ];
+    // WASI's C++ library cannot unwind.
+    let exceptions: &[_] = if system == System::Wasi { &["-fno-exceptions"] } else { &[] };
     let reproducible = [
         "-Wno-builtin-macro-redefined",
         r#"-D__DATE__="redacted""#,
@@ -83,18 +130,20 @@ fn compile_flags(compiler: &Compiler) -> Vec<Feature> {
     // Without this, GCC's depfile names an `-isystem` header by the place that its symlink leads to.
     let keep_paths: &[_] = if compiler.is_clang { &[] } else { &["-fno-canonical-system-headers"] };
     let general = [
-        group(&["-U_FORTIFY_SOURCE", "-fstack-protector", "-Wall"]),
+        FlagGroup::literal(&compiler.target_flags),
+        hardened(&["-U_FORTIFY_SOURCE", "-fstack-protector"]),
+        group(&["-Wall"]),
         group(warnings),
         FlagGroup::literal(&compiler.optional_warnings),
-        group(&["-fno-omit-frame-pointer"]),
+        hardened(&["-fno-omit-frame-pointer"]),
     ];
-    vec![
+    let mut features = vec![
         Feature::enabled("default_compile_flags")
             .flags(COMPILE, general)
             .flags_with(&["dbg"], &[], COMPILE, [group(&["-g"])])
-            .flags_with(&["opt"], &[], COMPILE, [group(&optimised)])
+            .flags_with(&["opt"], &[], COMPILE, optimised)
             .flags(&[C_COMPILE], [FlagGroup::literal(&compiler.conlyopts)])
-            .flags(CPP, [FlagGroup::literal(&compiler.cxxopts)]),
+            .flags(CPP, [group(exceptions), FlagGroup::literal(&compiler.cxxopts)]),
         Feature::optional("external_include_paths")
             .flags(PREPROCESS, [group(&["-isystem", "%{external_include_paths}"]).for_each("external_include_paths")]),
         Feature::optional("serialized_diagnostics_file").flags(
@@ -105,23 +154,29 @@ fn compile_flags(compiler: &Compiler) -> Vec<Feature> {
         // Only in Cupel's own compiles: other build systems parse what the compiler prints.
         Feature::enabled("color_diagnostics")
             .flags(COMPILE, [group(&["-fdiagnostics-color=always"]).if_available("color_diagnostics")]),
-        sanitizer("asan", "-fsanitize=address", &["-fno-common"]),
-        sanitizer("tsan", "-fsanitize=thread", &[]),
-        sanitizer("ubsan", "-fsanitize=undefined", &[]),
+    ];
+    features.extend(SANITIZERS.map(|(name, feature)| sanitizer(name, feature)));
+    features.extend([
         legacy::user_compile_flags(),
         Feature::enabled("unfiltered_compile_flags").flags(COMPILE, [group(keep_paths), group(&reproducible)]),
-    ]
+    ]);
+    features
 }
 
 fn link_flags(compiler: &Compiler) -> Vec<Feature> {
     let group = FlagGroup::of;
-    let linker = compiler.fast_linker.iter().map(|name| Str::from(format!("-fuse-ld={name}")));
+    let linker = compiler.linker.iter().map(|name| Str::from(format!("-fuse-ld={name}")));
     let exit_codes: &[_] = if compiler.is_clang { &[] } else { &["-pass-exit-codes"] };
+    let (system, libraries) = (compiler.system(), &compiler.libraries);
+    let is_apple = system == System::Ios;
+    let stubs: &[_] = if libraries.has_stubs { &["--specs=nosys.specs"] } else { &[] };
     let general = [
+        FlagGroup::literal(&compiler.target_flags),
         FlagGroup::literal(linker),
-        group(&["-Wl,-no-as-needed", "-Wl,-z,relro,-z,now"]),
+        group(if is_like_linux(system) { &["-Wl,-no-as-needed", "-Wl,-z,relro,-z,now"] } else { &[] }),
+        group(stubs).when(Condition::NotAvailable("chooses_system_calls".into())),
         group(exit_codes),
-        FlagGroup::literal(&compiler.linkopts),
+        FlagGroup::literal(&libraries.linkopts),
     ];
     let mut features = vec![
         Feature::optional("generate_linkmap")
@@ -130,24 +185,32 @@ fn link_flags(compiler: &Compiler) -> Vec<Feature> {
             &["opt"],
             &[],
             LINK,
-            [group(&["-Wl,--gc-sections"])],
+            [group(&[if is_apple { "-Wl,-dead_strip" } else { "-Wl,--gc-sections" }])],
         ),
-        legacy::libraries_to_link(false),
+        legacy::libraries_to_link(is_apple),
         legacy::user_link_flags(),
-        Feature::enabled("default_link_libs").flags(LINK, [FlagGroup::literal(&compiler.link_libraries)]),
+        Feature::enabled("default_link_libs").flags(LINK, [FlagGroup::literal(&libraries.last)]),
         Feature::optional("treat_warnings_as_errors")
             .flags(&[C_COMPILE, CPP_COMPILE], [group(&["-Werror"])])
             .flags(LINK, [group(&["-Wl,-fatal-warnings"])]),
-        Feature::optional("set_soname")
-            .flags(LINK_SHARED, [group(&["-Wl,-soname,%{runtime_solib_name}"]).if_available("runtime_solib_name")]),
     ];
-    if compiler.linker_lists_inputs {
+    // Apple's and Android's loaders find a library by the name inside it.
+    let own_name =
+        if is_apple { "-Wl,-install_name,@rpath/%{runtime_solib_name}" } else { "-Wl,-soname,%{runtime_solib_name}" };
+    features.push(
+        Feature { enabled: is_apple || system == System::Android, ..Feature::optional("set_soname") }
+            .flags(LINK_SHARED, [group(&[own_name]).if_available("runtime_solib_name")]),
+    );
+    if is_apple {
+        features.push(legacy::runtime_library_search_directories(true));
+    }
+    if compiler.linker_lists_inputs && !is_apple {
         let flags = group(&["-Xlinker", "--dependency-file=%{linker_dependency_file}"]);
         features.push(
             Feature::enabled("linker_dependency_file").flags(LINK, [flags.if_available("linker_dependency_file")]),
         );
     }
-    if compiler.fast_linker.is_none() {
+    if compiler.linker.is_none() || !is_like_linux(system) {
         // GNU ld has no `--gdb-index`.
         features.push(Feature::optional("fission_support"));
     }

@@ -5,6 +5,8 @@
 pub struct Report {
     pub is_clang: bool,
     pub triple: String,
+    /// Such as `12.2.0`.
+    pub version: String,
     /// The programs that the driver ran, and the driver behind a wrapper script, as printed.
     pub programs: Vec<String>,
     /// Where GCC looks for `as` before `PATH`.
@@ -13,6 +15,10 @@ pub struct Report {
     /// Folders that would be searched for headers if they existed.
     pub absent_include_folders: Vec<String>,
     pub library_folders: Vec<String>,
+    /// The archives that a link names by their paths.
+    pub archives: Vec<String>,
+    /// The dynamic loader that a program gets, as a path on the target.
+    pub loader: Option<String>,
 }
 
 impl Report {
@@ -34,17 +40,29 @@ impl Report {
                 report.programs.push(driver.into());
             } else if let Some(folders) = line.strip_prefix("COMPILER_PATH=") {
                 report.program_folders = folders.split(':').map(String::from).collect();
-            } else if line.contains("clang version ") {
+            } else if let Some((_, version)) = line.split_once("clang version ") {
                 report.is_clang = true;
+                report.version = version.split(' ').next().unwrap_or_default().into();
+            } else if let Some(version) = line.strip_prefix("gcc version ") {
+                report.version = version.split(' ').next().unwrap_or_default().into();
             } else if line.trim_start_matches([' ', '"']).starts_with('/') {
                 let words = shlex::split(line).unwrap_or_default();
                 report
                     .library_folders
                     .extend(words.iter().filter_map(|word| word.strip_prefix("-L")).map(String::from));
+                let archives = words.iter().filter(|word| word.starts_with('/') && word.ends_with(".a"));
+                report.archives.extend(archives.cloned());
+                if let Some(pair) = words.windows(2).find(|pair| pair[0] == "-dynamic-linker") {
+                    report.loader = Some(pair[1].clone());
+                }
                 report.programs.extend(words.into_iter().next());
             }
         }
         report
+    }
+
+    pub fn major_version(&self) -> u32 {
+        self.version.split(['.', '-']).next().and_then(|major| major.parse().ok()).unwrap_or(0)
     }
 }
 

@@ -68,11 +68,6 @@ fn action_configs(config: &ToolchainConfig) -> Vec<ActionConfig> {
 fn first_features(is_macos: bool) -> Vec<Feature> {
     let group = FlagGroup::of;
     let assemble_or_compile = &[ASSEMBLE, PREPROCESS_ASSEMBLE, C_COMPILE, CPP_COMPILE];
-    let rpath = if is_macos {
-        "@loader_path/%{runtime_library_search_directories}"
-    } else {
-        "$ORIGIN/%{runtime_library_search_directories}"
-    };
     let archiver = if is_macos { group(&["-static", "-o"]) } else { group(&["rcsD"]) };
     let covered = &[PREPROCESS_ASSEMBLE, C_COMPILE, CPP_COMPILE, MODULE_COMPILE];
     vec![
@@ -112,10 +107,7 @@ fn first_features(is_macos: bool) -> Vec<Feature> {
         Feature::optional("linkstamps").flags(LINK, [group(&["%{linkstamp_paths}"]).for_each("linkstamp_paths")]),
         Feature::optional("output_execpath_flags")
             .flags(LINK, [group(&["-o", "%{output_execpath}"]).if_available("output_execpath")]),
-        Feature::optional("runtime_library_search_directories").flags(
-            LINK,
-            [group(&["-Xlinker", "-rpath", "-Xlinker", rpath]).for_each("runtime_library_search_directories")],
-        ),
+        runtime_library_search_directories(is_macos),
         Feature::optional("library_search_directories")
             .flags(LINK, [group(&["-L%{library_search_directories}"]).for_each("library_search_directories")]),
         Feature::optional("archiver_flags").flags(
@@ -184,6 +176,18 @@ fn per_object_debug_info() -> Feature {
     Feature::optional("per_object_debug_info").flags(
         &[ASSEMBLE, PREPROCESS_ASSEMBLE, C_COMPILE, CPP_COMPILE, MODULE_CODEGEN],
         [FlagGroup::of(&["-gsplit-dwarf", "-g"]).if_available("per_object_debug_info_file")],
+    )
+}
+
+pub fn runtime_library_search_directories(is_macos: bool) -> Feature {
+    let rpath = if is_macos {
+        "@loader_path/%{runtime_library_search_directories}"
+    } else {
+        "$ORIGIN/%{runtime_library_search_directories}"
+    };
+    Feature::optional("runtime_library_search_directories").flags(
+        LINK,
+        [FlagGroup::of(&["-Xlinker", "-rpath", "-Xlinker", rpath]).for_each("runtime_library_search_directories")],
     )
 }
 

@@ -10,6 +10,6 @@ mod template;
 mod variables;
 
 pub use from_value::config_from_arguments;
-pub use model::{ActionConfig, Category, Feature, FlagGroup, Tool, ToolchainConfig};
+pub use model::{ActionConfig, Category, Condition, Feature, FlagGroup, NamePattern, Tool, ToolchainConfig};
 pub use selection::FeatureConfiguration;
 pub use variables::{Variable, Variables};

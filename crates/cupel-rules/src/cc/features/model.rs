@@ -164,6 +164,7 @@ impl ToolchainConfig {
             Some(pattern) => (&*pattern.prefix, &*pattern.extension),
             None => (category.prefix, category.extensions[0]),
         };
+        let extension = if category == Category::EXECUTABLE && base.ends_with(extension) { "" } else { extension };
         let (folder, name) = base.split_at(base.rfind('/').map_or(0, |slash| slash + 1));
         [folder, prefix, name, extension].concat()
     }

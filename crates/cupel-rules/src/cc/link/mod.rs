@@ -16,6 +16,7 @@ use super::file_kind::FileKind;
 use super::info::{Library, LinkerInput};
 use super::scope::Scope;
 use super::toolchain::Toolchain;
+use super::variant;
 use crate::cuda;
 use libraries::LinkLine;
 
@@ -83,6 +84,7 @@ impl LinkVariables {
             self.flags.retain(|flag| flag != "-pie" && flag != "-Wl,-pie");
         }
         let mut variables = toolchain.variables();
+        variables.mark("chooses_system_calls", self.flags.iter().any(|flag| variant::chooses_system_calls(flag)));
         variables.set("user_link_flags", self.flags);
         variables.set("is_cc_test", self.is_test);
         variables.mark("force_pic", options.force_pic);
@@ -97,6 +99,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     let is_shared = link.kind != LinkKind::Executable;
     let prefer_static = link.prefer_static
         || !scope.features.is_enabled("supports_dynamic_linker")
+        || (!is_shared && scope.features.is_enabled(variant::STATIC_PROGRAMS))
         || cuda::needs_static_link(&link.inputs);
     let is_full_shared = link.kind == LinkKind::Dynamic;
     let whole_archive = is_full_shared
@@ -114,6 +117,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
         libraries.add(library, false);
     }
     soname::add_links(scope, link.inputs.iter().flat_map(|input| &input.libraries), &mut libraries.loaded)?;
+    variant::check_link(&scope.features, is_shared, &libraries.shared)?;
     let device = cuda::device_link(scope, &link.inputs, &link.output)?;
     let linked = Depset::of(link.objects.iter().chain(&device).chain(&libraries.files).cloned());
     let stamps = linkstamp::compile(scope, &link, &linked)?;

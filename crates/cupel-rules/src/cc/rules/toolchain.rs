@@ -10,11 +10,12 @@ use cupel_value::{DefaultInfo, ProviderId, Providers, Struct, Value};
 
 use super::find_toolchain;
 use crate::cc::compile::module_map;
-use crate::cc::detect::{HostCompiler, describe};
+use crate::cc::detect::{self, FindCompiler, describe};
 use crate::cc::features::ToolchainConfig;
 use crate::cc::info::ModuleMap;
 use crate::cc::options::CppOptions;
 use crate::cc::toolchain::{CcToolchain, Detected, TOOLCHAIN_TYPE, Toolchain, ToolchainFiles};
+use crate::cc::variant::{self, Variant};
 
 pub fn rules() -> [NativeRule; 5] {
     let tools = |name| Attribute::label(name).allow_files().exec();
@@ -44,7 +45,10 @@ pub fn rules() -> [NativeRule; 5] {
         .attr(Attribute::label("_top").late_bound("cpp", "crosstool_top"));
     [
         NativeRule { class: toolchain, implementation: cc_toolchain },
-        NativeRule { class: RuleClass::native("detected_cc_toolchain"), implementation: detected_cc_toolchain },
+        NativeRule {
+            class: RuleClass::native("detected_cc_toolchain").attr(Attribute::bool("for_target")),
+            implementation: detected_cc_toolchain,
+        },
         NativeRule { class: suite, implementation: cc_toolchain_suite },
         NativeRule { class: alias, implementation: cc_toolchain_alias },
         NativeRule { class: crosstool_top, implementation: crosstool_top_cc_toolchain },
@@ -66,14 +70,20 @@ fn cc_toolchain(ctx: &RuleContext) -> Result<Providers> {
     let config =
         config.ok_or_else(|| ctx.attr_error("toolchain_config", "it does not provide `CcToolchainConfigInfo`"))?;
     let libc = ctx.dep("libc_top").map(|libc| Str::from(libc.target.label.package().exec_path()));
-    let sysroot = libc.or_else(|| config.builtin_sysroot.clone());
+    variant::check_described(ctx.options())?;
+    let mut config = config.clone();
+    Variant::new(ctx.options()).apply(&mut config);
+    let sysroot = detect::sysroot(ctx.memo(), ctx.options().get_str("sysroot"))?
+        .or(libc)
+        .or_else(|| config.builtin_sysroot.clone());
     let folders =
         config.builtin_include_directories.iter().map(|folder| include_folder(ctx, folder, sysroot.as_deref()));
+    let include_folders = folders.collect::<Result<_>>().map_err(|error| ctx.at_attr("toolchain_config", error))?;
     let with_libc = |attribute| Depset::union([ctx.file_set(attribute), ctx.file_set("libc_top")]);
     let runtime = |attribute| ctx.dep(attribute).map(|dep| dep.files());
     Ok(providers(CcToolchain(Shared::new(Toolchain {
         label: ctx.label(),
-        config: Arc::new(config.clone()),
+        config: Arc::new(config),
         options: CppOptions::new(ctx.options()),
         files: ToolchainFiles {
             all: with_libc("all_files"),
@@ -86,7 +96,7 @@ fn cc_toolchain(ctx: &RuleContext) -> Result<Providers> {
             static_runtime: runtime("static_runtime_lib"),
             dynamic_runtime: runtime("dynamic_runtime_lib"),
         },
-        include_folders: folders.collect::<Result<_>>().map_err(|error| ctx.at_attr("toolchain_config", error))?,
+        include_folders,
         sysroot,
         module_map: ctx.file("module_map").map(|file| ModuleMap { name: "crosstool".into(), file }),
         supports_param_files: ctx.bool("supports_param_files"),
@@ -125,7 +135,10 @@ fn include_folder(ctx: &RuleContext, folder: &str, sysroot: Option<&str>) -> Res
 }
 
 fn detected_cc_toolchain(ctx: &RuleContext) -> Result<Providers> {
-    let compiler = ctx.memo().block_on(ctx.memo().get(HostCompiler))?;
+    let request = if ctx.bool("for_target") { FindCompiler::new } else { FindCompiler::for_host };
+    let compiler = ctx.memo().block_on(ctx.memo().get(request(ctx.options())))?;
+    let mut config = describe(&compiler);
+    Variant::new(ctx.options()).apply(&mut config);
     let mut map = None;
     if compiler.is_clang {
         let file = ctx.declare_file(&format!("{}.modulemap", ctx.label().name()));
@@ -137,10 +150,10 @@ fn detected_cc_toolchain(ctx: &RuleContext) -> Result<Providers> {
     };
     Ok(providers(CcToolchain(Shared::new(Toolchain {
         label: ctx.label(),
-        config: Arc::new(describe(&compiler)),
+        config: Arc::new(config),
         options: CppOptions::new(ctx.options()),
         files: ToolchainFiles::default(),
-        sysroot: None,
+        sysroot: compiler.sysroot.clone(),
         include_folders: compiler.include_folders.clone(),
         module_map: map,
         supports_param_files: true,
