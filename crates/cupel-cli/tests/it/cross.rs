@@ -296,6 +296,7 @@ fn a_processor_or_feature_without_effect_is_refused() {
     refused("aarch64-linux-gnu --target_features=+avx2").says("refuses `--target_features=+avx2`");
     refused("aarch64-linux-gnu --target_cpu=cortex-a67").says("refuses `--target_cpu=cortex-a67`");
     refused("aarch64-linux-gnu --target_features=+dotprod --copt=-march=armv8-a").says("has no effect").says("--copt");
+    refused("x86_64-linux-gnu --target_features=+avx2,-avx").says("`--target_features=+avx2` has no effect");
     refused("thumbv7m-none-eabi --target_cpu=cortex-a9").says("another kind of processor");
     ws.write(
         "../outside/deaf-gcc",

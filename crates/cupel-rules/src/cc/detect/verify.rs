@@ -122,10 +122,17 @@ pub fn tune(request: &FindCompiler, candidate: &Candidate, probe: &mut Probe) ->
     }
     for feature in features {
         let (name, on) = processor::choice(feature);
-        // Compared with its opposite, since the processor may have it anyway.
-        let works = if triple.arch == Arch::Arm && processor::is_arm_fpu(name) {
+        let own_macro = format!("__{}__", name.to_uppercase().replace('.', "_"));
+        let is_undone = || {
+            let repeated = macros(&options(cpu, features, Some((name, on))))?;
+            Ok::<_, Error>(repeated.is_ok_and(|it| it.contains_key(&own_macro) != defined.contains_key(&own_macro)))
+        };
+        let works = if Some(feature) != features.last() && is_undone()? {
+            false
+        } else if triple.arch == Arch::Arm && processor::is_arm_fpu(name) {
             defined.contains_key(if name.contains("neon") { "__ARM_NEON" } else { "__ARM_FP" }) == on
         } else if let Ok(opposite) = macros(&options(cpu, features, Some((name, !on))))? {
+            // Not compared with its absence, since the processor may have it anyway.
             opposite != defined
         } else {
             // The opposite has no spelling here, and another feature may imply this one.
