@@ -447,5 +447,5 @@ fn doctor_lists_compilers_and_how_to_get_the_others() {
     let ws = project();
     let run = ws.cupel("doctor").env("PATH", only(&ws, "gcc aarch64-linux-gnu-gcc qemu-aarch64")).ok();
     run.matches(r"aarch64-linux-gnu +GCC [^;]+;\s+runs\s+under\s+qemu-aarch64")
-        .says("apt install g++-riscv64-linux-gnu");
+        .matches(r"apt\s+install\s+g\+\+-riscv64-linux-gnu");
 }
