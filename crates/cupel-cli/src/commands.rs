@@ -81,7 +81,7 @@ fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exi
     if has_several {
         terminal.print(&results::variants(session, reports));
     }
-    let builds = matches!(session.options.command, Command::Build | Command::Test | Command::Run);
+    let builds = matches!(session.options.command, Command::Build | Command::Test | Command::Run | Command::Install);
     if exit == Exit::Interrupted || has_several || (builds && !matches!(exit, Exit::Usage | Exit::Locked)) {
         terminal.print(&results::closing_line(session, reports, exit, start.elapsed()));
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anstyle::Style;
 use cupel_base::{Error, Result};
-use cupel_driver::{BuildReport, Session};
+use cupel_driver::{BuildReport, Installed, Session};
 use cupel_exec::{TestResult, TestStatus};
 
 use crate::diagnostics::short_path;
@@ -31,6 +31,19 @@ pub fn targets(session: &Session, report: &BuildReport) -> String {
             Some(_) => writeln!(text, "{label} is up to date:"),
         };
         text.extend(target.outputs.iter().flatten().map(|path| indented(session, path)));
+    }
+    text.extend(report.installed.iter().map(|installed| self::installed(session, installed)));
+    text
+}
+
+fn installed(session: &Session, installed: &Installed) -> String {
+    const MAX_LINES: usize = 20;
+    let places = installed.places.iter().map(|place| short_path(place, Some(&session.places.workspace)).to_string());
+    let places = places.collect::<Vec<_>>().join(" and ");
+    let mut text = format!("Installed {} in {places}:\n", count(installed.files, "file"));
+    text.extend(installed.outline.iter().take(MAX_LINES).map(|line| format!("  {line}\n")));
+    if installed.outline.len() > MAX_LINES {
+        let _ = writeln!(text, "  and {} more", installed.outline.len() - MAX_LINES);
     }
     text
 }
@@ -155,6 +168,7 @@ pub fn closing_line(session: &Session, reports: &[BuildReport], exit: Exit, elap
         Exit::NoTests => (DOUBTFUL, "Build succeeded"),
         Exit::TestsFailed => (BAD, "Tests failed"),
         Exit::Interrupted => return format!("{BAD}Build interrupted{BAD:#} after {}\n", seconds(elapsed)),
+        _ if session.options.command == cupel_options::Command::Install => (BAD, "Install failed"),
         _ => (BAD, "Build failed"),
     };
     let work = session.statistics();

@@ -8,6 +8,7 @@ use cupel_base::{Error, Event, Label, Result};
 use cupel_exec::{Outcome, TestResult};
 use cupel_options::Command;
 
+use crate::install::{self, Destination, Installed};
 use crate::links::{self, Shortcuts};
 use crate::request::{Analysis, Target};
 use crate::root::ExecutionRoot;
@@ -31,6 +32,7 @@ pub struct BuildReport {
     pub error: Option<Error>,
     /// The program of `run`, once it is built.
     pub launch: Option<Launch>,
+    pub installed: Option<Installed>,
 }
 
 pub struct TargetOutcome {
@@ -45,7 +47,11 @@ pub fn build(session: &Session) -> Result<Vec<BuildReport>, Failure> {
     if matches!(options.command, Command::Run | Command::Install) {
         variants::require_one_target(session)?;
     }
-    let (mut reports, jobs) = prepare(session)?;
+    let destination = (options.command == Command::Install).then(|| Destination::new(session)).transpose()?;
+    let (mut reports, mut jobs) = prepare(session)?;
+    if destination.is_some() {
+        jobs.iter_mut().flatten().try_for_each(|job| install::select(&mut job.analysis))?;
+    }
     let has_failed = reports.iter().any(|report| report.error.is_some());
     if let (Command::Run, false, [Some(job)]) = (options.command, has_failed, jobs.as_slice()) {
         program(session, &job.analysis)?;
@@ -66,6 +72,10 @@ pub fn build(session: &Session) -> Result<Vec<BuildReport>, Failure> {
     publish()?;
     for ((report, job), outcome) in open.into_iter().zip(jobs).zip(outcomes) {
         conclude(report, job, outcome, &shortcuts)?;
+        if let Some(destination) = &destination {
+            report.targets.clear();
+            report.installed = report.error.is_none().then(|| destination.fill(job)).transpose()?;
+        }
     }
     Ok(reports)
 }

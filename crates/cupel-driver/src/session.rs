@@ -66,6 +66,7 @@ impl Session {
         restart: fn() -> !,
     ) -> Result<Session, Error> {
         prefer_crosstool_top(&mut options.build)?;
+        crate::install::apply_aspect(&mut options);
         let (statistics, is_executing, interrupted, repos, checkout) = Default::default();
         let waits_for_locks = startup.block_for_lock;
         Ok(Session {

@@ -121,7 +121,8 @@ impl Key for Request {
             for (chosen, result) in chosen.iter().zip(results.iter()) {
                 match result {
                     Ok(Ok(target)) => {
-                        targets.push(Target { test: target.test.clone().filter(|_| chosen.is_run), ..target.clone() })
+                        let test = target.test.clone().filter(|_| chosen.is_run);
+                        targets.push(Target { test, is_explicit: chosen.is_explicit, ..target.clone() })
                     }
                     Ok(Err(reason)) if chosen.is_explicit && !self.skip_incompatible => errors.push(reason.error()),
                     Ok(Err(_)) => skipped.extend(chosen.is_run.then_some(chosen.label)),

@@ -14,6 +14,8 @@ use super::{list, main_label};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
     pub label: Label,
+    /// Named by itself, not by a wildcard.
+    pub is_explicit: bool,
     /// The outputs to tell the user of.
     pub shown: Depset<Artifact>,
     /// All that must be built.
@@ -162,6 +164,6 @@ impl TopLevelKey {
         let info = with_aspects(ctx, target, aspects).await?;
         let shown = self.wanted.files(&info, false);
         let artifacts = Depset::union([shown.clone(), self.wanted.files(&info, true)]);
-        Ok(Ok(Target { label, shown, artifacts, run: run_spec(target), test: target.test.clone() }))
+        Ok(Ok(Target { label, is_explicit: false, shown, artifacts, run: run_spec(target), test: target.test.clone() }))
     }
 }

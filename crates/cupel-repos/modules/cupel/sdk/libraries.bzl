@@ -82,5 +82,6 @@ def with_loaded(ctx, libraries, folders, seen):
                 files = [folder.get_child(name) for folder in folders if folder.get_child(name).exists]
                 seen[name] = _inspect(ctx, files[0]) if files else None
             if seen[name]:
-                all.append(struct(shared = seen[name], archive = None, cpu = seen[name].cpu))
+                archive = seen[name].file.dirname.get_child(name.partition(".so")[0] + ".a")
+                all.append(struct(shared = seen[name], archive = archive if archive.exists else None, cpu = seen[name].cpu))
     return all

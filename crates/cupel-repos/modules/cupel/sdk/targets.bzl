@@ -11,6 +11,10 @@ def _rule(kind, **attributes):
 def _glob(folder):
     return struct(code = "glob([%r], allow_empty = True)" % (folder + "/**"))
 
+def _by_linking(usual, static):
+    """A library that has both forms is linked as a shared one, except under `--static`."""
+    return usual if usual == static else struct(code = 'select({":_static": %r, "//conditions:default": %r})' % (static, usual))
+
 def _quote(text):
     return "'%s'" % text.replace("'", "'\\''")
 
@@ -45,7 +49,8 @@ def _header_rules(ctx, sdk):
                 if component.has_own_root or entry.basename not in hidden:
                     ctx.symlink(entry, place + "/" + entry.basename)
             target = "_%s_headers%s" % (name, index or "")
-            rules[str(folder)] = target, _rule("cc_library", name = target, textual_hdrs = _glob(place), includes = [place])
+            rule = _rule("cc_library", name = target, textual_hdrs = _glob(place), includes = [place], tags = ["install-if-included"])
+            rules[str(folder)] = target, rule
     return rules
 
 def _link(ctx, links, file, name):
@@ -57,41 +62,47 @@ def _link(ctx, links, file, name):
     return place
 
 def _library_rules(ctx, sdk, links):
-    """A rule for each library by its name, and for each component the names and the archives that it has."""
+    """A rule for each library by its name, and for each component the names and the (shared, archive) pairs."""
     first = sorted(sdk.components.values(), key = lambda component: not component.has_own_root)
     folders = [folder for component in first for folder in component.lib_dirs]
-    rules, names, archives, seen = {}, {}, {}, {}
+    rules, names, forms, seen = {}, {}, {}, {}
     for name, component in sdk.components.items():
-        names[name], archives[name] = [], []
+        names[name], forms[name] = [], []
         for library in with_loaded(ctx, component.libraries, folders, seen):
             shared = _link(ctx, links, library.shared.file, library.shared.name) if library.shared else None
             archive = _link(ctx, links, library.archive, library.archive.basename) if library.archive else None
             target = "_" + (shared or archive).rpartition("/")[2]
-            rules.setdefault(target, _rule("cc_library", name = target, srcs = [shared or archive]))
+            rules.setdefault(target, _rule("cc_library", name = target, srcs = _by_linking([shared or archive], [archive or shared])))
             names[name].append(target)
-            archives[name] += [] if shared else [archive]
-    return rules, names, archives
+            forms[name].append((shared, archive))
+    return rules, names, forms
+
+def _group(archives):
+    """Archives may need each other in any order, which only a group lets the linker resolve."""
+    archives = _unique(archives)
+    if len(archives) < 2:
+        return [], []
+    return archives, ["-Wl,--start-group"] + ["$(location %s)" % archive for archive in archives] + ["-Wl,--end-group"]
 
 def _component_rules(ctx, sdk, links, constraints):
     headers = _header_rules(ctx, sdk)
-    libraries, names, archives = _library_rules(ctx, sdk, links)
+    libraries, names, forms = _library_rules(ctx, sdk, links)
     rules = [rule for _, rule in headers.values()] + list(libraries.values())
     for name in sdk.components:
         parts = _closure(ctx, name)
         components = [sdk.components[part] for part in parts]
-
-        # Archives may need each other in any order, which only a group lets the linker resolve.
-        group = _unique([archive for part in parts for archive in archives[part]])
-        group = group if len(group) > 1 else []
-        linkopts = ["-Wl,--start-group"] + ["$(location %s)" % archive for archive in group] + ["-Wl,--end-group"] if group else []
+        pairs = [pair for part in parts for pair in forms[part]]
+        usual_files, usual_flags = _group([archive for shared, archive in pairs if not shared])
+        static_files, static_flags = _group([archive for _, archive in pairs if archive])
+        flags = _flags([flag for component in components for flag in component.linkopts] + ctx.attr.linkopts)
         deps = [headers[str(folder)][0] for component in components for folder in component.include_dirs]
         rules.append(_rule(
             "cc_library",
             name = name,
             deps = _unique(deps + [library for part in parts for library in names[part]]),
             defines = _flags([define for component in components for define in component.defines]),
-            linkopts = linkopts + _flags([flag for component in components for flag in component.linkopts] + ctx.attr.linkopts),
-            additional_linker_inputs = group,
+            linkopts = _by_linking(usual_flags + flags, static_flags + flags),
+            additional_linker_inputs = _by_linking(usual_files, static_files),
             target_compatible_with = constraints,
         ))
     return rules
@@ -130,6 +141,7 @@ def _build_file(ctx, sdk, variables):
     cpus = _unique([library.cpu for component in sdk.components.values() for library in component.libraries])
     constraints = [here] + ([str(Label("@platforms//cpu:" + cpus[0]))] if len(cpus) == 1 and cpus[0] else [])
     rules = ['package(default_visibility = ["//visibility:public"])\n'] + _constraint_rules(here, bool(sdk.root))
+    rules.append(_rule("config_setting", name = "_static", values = {"static": "true"}))
     rules.append(_rule("config_setting", name = "found", constraint_values = constraints))
     for name in list(ctx.attr.components) + ctx.attr.tools:
         is_here = name in sdk.components or name in sdk.tools

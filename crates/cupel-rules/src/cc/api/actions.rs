@@ -2,7 +2,7 @@
 
 use cupel_analysis::RuleContext;
 use cupel_base::{Label, Result, Str, bail, error};
-use cupel_plan::Artifact;
+use cupel_plan::{Artifact, ArtifactKind};
 use cupel_value::{Arguments, FromValue, Value};
 
 use super::cc_common::{check_language, extension};
@@ -137,6 +137,16 @@ pub fn library(arguments: &mut Arguments) -> Result<Value> {
     };
     let context = LinkingContext::new([input], &sequence(arguments, "linking_contexts")?);
     Ok(pair(Value::native(context), Value::native(LinkingOutputs { executable: None, library })))
+}
+
+/// For `@cupel//install`: the object that finishes the relocatable CUDA code of an archive, or `None`.
+pub fn device_link(arguments: &mut Arguments) -> Result<Value> {
+    let common = Common::take(arguments)?;
+    let linking: LinkingContext = arguments.required("linking_context")?;
+    let scope = common.scope()?;
+    let path = cupel_base::path::join(&scope.label().package().exec_path(), &common.name);
+    let named = Artifact::output(scope.bin_dir(), &path, ArtifactKind::File, scope.label(), common.ctx.memo().id());
+    Ok(crate::cuda::device_link(&scope, &linking.flatten(), &named)?.into())
 }
 
 pub fn link(arguments: &mut Arguments) -> Result<Value> {

@@ -43,6 +43,7 @@ functions! {
     create_linker_input: constructors::linker_input,
     create_linking_context: constructors::linking_context,
     create_linking_context_from_compilation_outputs: actions::library,
+    cupel_device_link_do_not_use: actions::device_link,
     empty_variables: |_| Ok(Value::native(Variables::default())),
     get_environment_variables: get_environment_variables,
     get_execution_requirements: get_execution_requirements,

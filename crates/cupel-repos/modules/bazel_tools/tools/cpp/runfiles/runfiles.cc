@@ -1,6 +1,9 @@
 #include "tools/cpp/runfiles/runfiles.h"
 
 #include <sys/stat.h>
+#ifdef __linux__
+#include <unistd.h>
+#endif
 
 #include <cstdio>
 #include <cstdlib>
@@ -35,6 +38,18 @@ string Without(const string& text, const string& suffix) {
   if (text.size() < suffix.size()) return "";
   const size_t end = text.size() - suffix.size();
   return text.compare(end, suffix.size(), suffix) == 0 ? text.substr(0, end) : "";
+}
+
+// An installed program is started through `PATH` or a link, and `argv0` then does not lead to its runfiles.
+string FolderBeside(const string& argv0) {
+#ifdef __linux__
+  char path[4096];
+  const ssize_t length = readlink("/proc/self/exe", path, sizeof path);
+  const string program(path, length > 0 ? static_cast<size_t>(length) : 0);
+  const bool is_this = !Without(program, argv0.substr(argv0.rfind('/') + 1)).empty();
+  if (is_this && !IsFolder(argv0 + ".runfiles") && IsFolder(program + ".runfiles")) return program + ".runfiles";
+#endif
+  return argv0 + ".runfiles";
 }
 
 bool ReadLines(const string& path, std::vector<string>* lines) {
@@ -159,7 +174,7 @@ Runfiles* Runfiles::Create(const string& argv0, const string& runfiles_manifest_
                            const string& runfiles_dir, const string& source_repository,
                            string* error) {
   string manifest = runfiles_manifest_file, folder = runfiles_dir;
-  if (!IsFile(manifest) && !IsFolder(folder) && !argv0.empty()) folder = argv0 + ".runfiles";
+  if (!IsFile(manifest) && !IsFolder(folder) && !argv0.empty()) folder = FolderBeside(argv0);
   if (!IsFile(manifest) && !folder.empty()) {
     manifest = folder + "/MANIFEST";
     if (!IsFile(manifest)) manifest = folder + "_manifest";
