@@ -100,6 +100,8 @@ pub(crate) fn blame(rule: &Rule, subject: &str, cause: Error) -> Error {
         Some(place) if place.file != rule.package.build_file => {
             cause.note_at(format!("while analysing {subject}"), rule.location())
         }
+        // These targets stand for the machine and the flags. Their BUILD file holds nothing that the user can mend.
+        None if rule.label.repo().as_str() == "cupel" => cause,
         _ => cause.context(format!("in {subject}")).at(rule.location()),
     }
 }

@@ -168,12 +168,16 @@ impl Incompatibility {
             }
         };
         let lacking: Vec<_> = constraints.iter().map(|constraint| format!("`{constraint}`")).collect();
+        let remedy = match constraints.iter().any(|constraint| constraint.repo().as_str() == "cupel") {
+            true => "see what is missing with `cupel doctor`",
+            false => "choose another platform with `--platforms`",
+        };
         error!("{} is incompatible with the platform `{platform}`, and cannot be built", chain[0])
             .note(format!(
                 "{}\n  needs {} in `target_compatible_with`",
                 chain.join("\n  needs "),
                 lacking.join(" and ")
             ))
-            .help("choose another platform with `--platforms`, or skip it with `--skip_incompatible_explicit_targets`")
+            .help(format!("{remedy}, or skip it with `--skip_incompatible_explicit_targets`"))
     }
 }

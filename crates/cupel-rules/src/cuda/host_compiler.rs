@@ -35,11 +35,10 @@ impl Key for AcceptedCompiler {
         command.envs(environment.iter().map(|(name, value)| (name.as_str(), value.as_str())));
         let printed = ask(ctx, command)?.err().unwrap_or_default();
         // Any other failure is the compile's to report, with its real flags.
-        let Some((_, limit)) = printed.lines().find_map(|line| line.split_once("-- unsupported ")) else {
-            return Ok(());
-        };
-        let limit = limit.split(" The nvcc flag").next().unwrap_or(limit);
-        Err(Error::environment(format!("the host compiler `{compiler}` is too new or too old for {toolkit}"))
+        let mut refusals =
+            printed.lines().filter_map(|line| line.split_once("-- unsupported ")?.1.split(" The nvcc").next());
+        let Some(limit) = refusals.find(|limit| limit.contains(" version!")) else { return Ok(()) };
+        Err(Error::environment(format!("the host compiler `{compiler}` is too new for {toolkit}"))
             .note(format!("the toolkit says: unsupported {limit}"))
             .help(
                 "name a compiler that it supports (`--repo_env=CC=gcc-12`) or a newer toolkit (`CUDA_PATH`), \

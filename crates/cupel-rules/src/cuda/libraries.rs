@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cupel_base::depset::unique;
 use cupel_base::memo::Context;
 use cupel_base::{Error, Result, Str, path};
 
@@ -50,6 +51,18 @@ impl Toolkit {
         find_shared(ctx, &folders, name)
     }
 
+    /// The folders that a user of `header` needs. Others stay out: conda's `include` has all of its packages' headers.
+    pub fn folders_for(&self, ctx: &Context, header: &str) -> Result<Vec<Str>> {
+        let mut folders = Vec::new();
+        for name in ["cuda_runtime.h", "cuda/std/version", header] {
+            let found = find(ctx, &self.include_folders, name)?;
+            folders.extend(found.and_then(|file| Some(Str::from(file.strip_suffix(name)?.strip_suffix('/')?))));
+        }
+        // Named again, `/usr/include` would come before the C++ library's own headers, and break `#include_next`.
+        folders.retain(|folder| folder != "/usr/include");
+        Ok(unique(folders))
+    }
+
     pub fn lacks(&self, file: &str, folders: &[Str], package: &str) -> Error {
         Error::environment(format!("{self} in `{}` has no `{file}`", self.root))
             .note(format!("it was looked for in {}", folders.join(", ")))
@@ -57,12 +70,12 @@ impl Toolkit {
     }
 }
 
-/// The flags that link a library, and let the program find it when it runs.
-pub fn link_flags(library: Str) -> Vec<Str> {
-    let folder = Str::from(path::dirname(&library));
-    match library.ends_with(".a") || is_system_folder(&folder) {
-        true => vec![library],
-        false if folder.contains(',') => vec![library, "-Xlinker".into(), format!("-rpath={folder}").into()],
-        false => vec![library, format!("-Wl,-rpath,{folder}").into()],
-    }
+/// The flags that let a program find these libraries when it runs.
+pub fn search_path_flags(libraries: &[Str]) -> Vec<Str> {
+    let folders = libraries.iter().filter(|library| !library.ends_with(".a")).map(|library| path::dirname(library));
+    let flags = |folder: &str| match folder.contains(',') {
+        true => vec!["-Xlinker".into(), format!("-rpath={folder}").into()],
+        false => vec![format!("-Wl,-rpath,{folder}").into()],
+    };
+    unique(folders.filter(|folder| !is_system_folder(folder)).collect()).into_iter().flat_map(flags).collect()
 }

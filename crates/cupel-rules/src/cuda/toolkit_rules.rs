@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::archs::{self, Code};
 use super::compile::check_options;
 use super::gpus::Gpus;
-use super::libraries::link_flags;
+use super::libraries::search_path_flags;
 use super::toolkit::{Lookup, Toolkit, ToolkitFor, find};
 use crate::cc::info::{CcInfo, CompilationContext, LinkerInput, LinkingContext};
 
@@ -121,24 +121,24 @@ fn toolkit_library(ctx: &RuleContext) -> Result<Providers> {
     if find(memo, &toolkit.include_folders, header)?.is_none() {
         return Err(toolkit.lacks(header, &toolkit.include_folders, package));
     }
+    let from_driver = ctx.bool("from_driver");
     let mut flags = Vec::new();
     for name in ctx.strings("libraries") {
-        let lacks = || toolkit.lacks(name, &toolkit.library_folders, package);
-        match ctx.bool("from_driver") {
-            // A program must load the driver's own library, so it is not told where the stub is.
-            true => flags.push(toolkit.driver_library(memo, name)?.ok_or_else(lacks)?),
-            false => flags.extend(link_flags(toolkit.library(memo, name)?.ok_or_else(lacks)?)),
-        }
+        let file = if from_driver { toolkit.driver_library(memo, name) } else { toolkit.library(memo, name) };
+        flags.push(file?.ok_or_else(|| toolkit.lacks(name, &toolkit.library_folders, package))?);
     }
     for name in ctx.strings("optional_libraries") {
-        flags.extend(toolkit.library(memo, name)?.into_iter().flat_map(link_flags));
+        flags.extend(toolkit.library(memo, name)?);
+    }
+    // A program must load the driver's own library, so it is not told where the stub is.
+    if !from_driver {
+        flags.extend(search_path_flags(&flags));
     }
     flags.extend(ctx.strings("linkopts").cloned());
 
     let deps: Vec<&CcInfo> = ctx.providers("deps").collect();
-    // Named again, `/usr/include` would come before the C++ library's own headers, and break `#include_next`.
-    let folders = toolkit.include_folders.iter().filter(|folder| *folder != "/usr/include");
-    let own = CompilationContext { system_includes: folders.cloned().collect(), ..CompilationContext::default() };
+    let system_includes = toolkit.folders_for(memo, header)?.into_iter().collect();
+    let own = CompilationContext { system_includes, ..CompilationContext::default() };
     let below: Vec<_> = deps.iter().map(|dep| &dep.compilation).collect();
     let input = LinkerInput { flags, ..LinkerInput::new(ctx.label(), Vec::new()) };
     Ok(Providers::default().with(Value::native(CcInfo {

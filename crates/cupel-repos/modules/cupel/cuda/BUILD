@@ -99,8 +99,10 @@ LIBRARIES = {
     "nppi": ("nppi.h", NPP + ["nppc"], [], "libnpp"),
     "nvjitlink": ("nvJitLink.h", ["nvJitLink"], [], "libnvjitlink"),
     "nvjpeg": ("nvjpeg.h", ["nvjpeg"], [], "libnvjpeg"),
+    "nvperf_host": ("nvperf_host.h", ["nvperf_host"], [], "cuda-cupti"),
+    "nvperf_target": ("nvperf_target.h", ["nvperf_target"], [], "cuda-cupti"),
     "nvrtc": ("nvrtc.h", ["nvrtc"], [], "cuda-nvrtc"),
-}
+} | {name: ("npp.h", [name, "nppc"], [], "libnpp") for name in NPP + ["npps"]}
 
 [
     detected_cuda_library(
@@ -116,6 +118,7 @@ LIBRARIES = {
 STATIC_LIBRARIES = {
     "cublas_static": ("cublas_v2.h", ["cublas_static", "cublasLt_static"], "libcublas-static"),
     "cufft_static": ("cufft.h", ["cufft_static"], "libcufft-static"),
+    "cufft_static_nocallback": ("cufft.h", ["cufft_static_nocallback"], "libcufft-static"),
     "cufftw_static": ("cufftw.h", ["cufftw_static", "cufft_static"], "libcufft-static"),
     "curand_static": ("curand.h", ["curand_static"], "libcurand-static"),
     "nvjitlink_static": ("nvJitLink.h", ["nvJitLink_static", "nvptxcompiler_static"], "libnvjitlink-static"),
