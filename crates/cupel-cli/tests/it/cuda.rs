@@ -243,7 +243,7 @@ fn objects_are_the_same_in_any_checkout() {
 #[test]
 fn a_host_compiler_that_is_too_new_is_explained() {
     let Some(cuda) = Cuda::new(ONE_KERNEL) else { return };
-    cuda.ws.write("../outside/gcc", "#!/bin/sh\nexec gcc -U__GNUC__ -D__GNUC__=99 \"$@\"\n");
+    cuda.ws.write("../outside/gcc", "#!/bin/sh\nexec /usr/bin/gcc -U__GNUC__ -D__GNUC__=99 \"$@\"\n");
     let build =
         |more| cuda.cupel(&format!("build --nobuild //:kernel {more}")).env("CC", cuda.ws.outside().join("gcc"));
     build("").run().matches("outside/gcc` is too new for CUDA 1[23]").says("gcc versions later than").says("CC=gcc-12");
@@ -413,6 +413,30 @@ fn the_example_builds_without_cuda() {
     ws.ok("test //... --cuda=off").matches("runtime_test +PASSED").matches("cuda_test +SKIPPED");
     ws.ok("run //:read_digit --cuda=off --with_trace -- abdeg").prints("2").says("cpu: dense 7 -> 10");
     ws.fails(1, "run //:read_digit --cuda=off -- abdeg cuda").says("no such backend");
+}
+
+#[test]
+fn the_example_uses_its_sdk_where_that_is_found() {
+    let ws = example();
+    ws.add(
+        r#"
+        -- ../outside/include/cblas.h --
+        enum { CblasRowMajor = 101, CblasNoTrans = 111, CblasTrans = 112 };
+        void cblas_sgemm(int, int, int, int m, int n, int k, float, const float *a, int, const float *b, int, float,
+                         float *c, int);
+        -- ../outside/sgemm.c --
+        void cblas_sgemm(int order, int ta, int tb, int m, int n, int k, float alpha, const float *a, int lda,
+                         const float *b, int ldb, float beta, float *c, int ldc) {
+          for (int i = 0; i < m * n; i++) {
+            c[i] = 0;
+            for (int j = 0; j < k; j++) c[i] += a[i / n * lda + j] * b[i % n * ldb + j];
+          }
+        }
+        "#,
+    );
+    ws.sh("cd $OUTSIDE; mkdir lib; gcc -shared -fPIC sgemm.c -o lib/libopenblas.so");
+    let test = ws.cupel("test //:blas_test --cuda=off --test_output=all");
+    test.env("OPENBLAS_ROOT", ws.outside()).ok().says("209 values equal the CPU's");
 }
 
 #[test]
