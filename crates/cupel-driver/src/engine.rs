@@ -11,11 +11,12 @@ use cupel_value::Builtins;
 
 use crate::{Failure, Session};
 
-/// Does `work` with a new engine, and again if that changes which editions of modules are used. Stores what was learnt,
+/// Does `work` with a new engine, and again if the repositories ask for that. Stores what was learnt,
 /// also after a failure. The engine is never freed: a plan may need it, and taking it apart would only cost time.
 pub(crate) fn evaluate<T>(session: &Session, work: impl Fn(&'static Engine) -> Result<T>) -> Result<T, Failure> {
     loop {
         let start = Instant::now();
+        session.repos().begin(&session.places.output_base);
         let engine = Box::leak(Box::new(create(session)?));
         let result = with_progress(session, engine, || work(engine));
         if let Err(error) = engine.save() {

@@ -137,7 +137,6 @@ fn stand_in(user_root: &Path) -> PathBuf {
     user_root.join("no-workspace")
 }
 
-/// The folder that a startup option names.
 fn default_user_root() -> Result<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     match cache.or_else(|| std::env::home_dir().filter(|home| home.is_absolute()).map(|home| home.join(".cache"))) {

@@ -77,7 +77,7 @@ impl Launch {
 
         let prefix = match (wrapper, options.get_str("run_under")) {
             (_, "") => None,
-            (None, text) => Some(text.to_owned()),
+            (None, text) => Some(with_sources(text, [&places.workspace, &root.path()])),
             (Some(wrapper), text) => {
                 let words = shlex::split(text).unwrap_or_default().into_iter().skip(1);
                 Some(join(std::iter::once(absolute(&wrapper.executable).display().to_string()).chain(words)))
@@ -129,6 +129,17 @@ impl Launch {
         let program = join(self.words());
         self.prefix.as_ref().map_or(program.clone(), |prefix| format!("{prefix} {program}"))
     }
+}
+
+/// Debug information names sources from the current folder, which for a program is its runfiles. So GDB is told of them.
+fn with_sources(prefix: &str, folders: [&Path; 2]) -> String {
+    let (program, rest) = prefix.split_once(' ').unwrap_or((prefix, ""));
+    if !cupel_base::path::basename(program).split('-').any(|part| part == "gdb") {
+        return prefix.to_owned();
+    }
+    // The last is searched first.
+    let flags = join(folders.iter().rev().map(|folder| format!("--directory={}", folder.display())));
+    format!("{program} {flags} {rest}")
 }
 
 /// The part of the test protocol that makes sense for a test that a person runs. Its folders start empty.

@@ -20,6 +20,7 @@ pub(crate) fn check_sources(build: &Build, sources: &[(FileId, Label)], needed_b
         let absolute = files.absolute(files.path(file));
         let siblings = absolute.parent().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten();
         let siblings = siblings.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let siblings = siblings.collect::<Vec<_>>().into_iter();
         let error = match needed_by {
             Some(target) => error!("missing input file `{label}`, which `{target}` needs").at(build.location(target)),
             None => error!("missing input file `{label}`").at(build.location(label)),
@@ -27,6 +28,11 @@ pub(crate) fn check_sources(build: &Build, sources: &[(FileId, Label)], needed_b
         let is_link = std::fs::symlink_metadata(&absolute).is_ok();
         let reason = if is_link { "is a link that leads nowhere" } else { "does not exist, and no rule makes it" };
         let name = path::basename(label.name());
+        if name.contains(char::REPLACEMENT_CHARACTER) && siblings.clone().any(|other| other == name) {
+            return error
+                .note("the file's name is not UTF-8, so no label can spell it")
+                .help("rename it, or exclude it from the `glob`");
+        }
         error.note(format!("`{}` {reason}", absolute.display())).suggest(name, siblings.filter(|other| other != name))
     });
     let Some(first) = missing.next() else { return Ok(()) };

@@ -15,6 +15,7 @@ mod repositories;
 mod rule;
 mod service;
 pub mod slots;
+mod turn;
 mod vendor;
 mod workspace;
 

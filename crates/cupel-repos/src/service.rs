@@ -18,6 +18,7 @@ use crate::fetch::download::Downloader;
 use crate::fetch::http::Client;
 use crate::rule::context::VARIABLE_NAMES;
 use crate::rule::folder;
+use crate::turn::Turn;
 
 /// The flags that decide where repositories are, as opposed to how their bytes arrive.
 const FOLDER_FLAGS: [&str; 3] = ["override_module", "override_repository", "inject_repository"];
@@ -36,6 +37,7 @@ pub struct Repos {
     pub(crate) held: Mutex<BTreeMap<PathBuf, Option<File>>>,
     /// The folders that this command's rules made.
     pub(crate) fresh: Mutex<BTreeSet<PathBuf>>,
+    pub(crate) turn: Turn,
     missing: Mutex<Vec<Error>>,
 }
 
@@ -117,6 +119,7 @@ impl Repos {
             revised: Mutex::default(),
             held: Mutex::default(),
             fresh: Mutex::default(),
+            turn: Turn::default(),
             missing: Mutex::default(),
         })
     }
@@ -131,9 +134,15 @@ impl Repos {
         ctx.service::<Arc<Repos>>()
     }
 
-    /// Whether the choice of modules changed, so that the command must start again with a new engine.
+    /// Call it before an evaluation opens the store.
+    pub fn begin(&self, output_base: &Path) {
+        self.turn.begin(output_base);
+    }
+
+    /// Call it once an evaluation is saved. Says whether the command must start again with a new engine: the choice
+    /// of modules changed, or another command ran rules meanwhile.
     pub fn take_restart(&self) -> bool {
-        let restart = self.revised.lock().take().is_some();
+        let restart = self.turn.end() | self.revised.lock().take().is_some();
         if restart {
             self.missing.lock().clear();
         }

@@ -20,7 +20,7 @@ const PROBES: &str = r#"
 "#;
 
 /// Whether the host allows the strategy. Containers often do not.
-fn allows(ws: &Workspace, strategy: &str) -> bool {
+pub fn allows(ws: &Workspace, strategy: &str) -> bool {
     ws.write("probe/BUILD", r#"genrule(name = "probe", outs = ["o"], cmd = "touch $@")"#);
     let run = ws.cupel(&format!("build //probe --spawn_strategy={strategy}")).run();
     let is_allowed = run.code == Some(0);
@@ -109,7 +109,7 @@ fn is_running(word: &str) -> bool {
 }
 
 #[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
+pub fn wait_until(condition: impl Fn() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < Duration::from_secs(60), "waited in vain");

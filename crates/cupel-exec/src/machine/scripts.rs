@@ -106,19 +106,25 @@ impl Reach {
     }
 }
 
-/// Splits roughly as a shell does. `>` is a word, and `$(…)` and backquotes leave `$` in their place.
+/// Splits roughly as a shell does. `>` is a word, and `$(…)` and backquotes leave `$` in their place; their
+/// own words come last.
 fn words_of(line: &str) -> Vec<String> {
     let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
-    let mut outer: Vec<(String, Option<char>)> = Vec::new();
+    // What each open substitution interrupted, and where its words begin.
+    let (mut outer, mut inner): (Vec<(String, Option<char>, usize)>, _) = (Vec::new(), Vec::new());
     let mut in_backquotes = false;
     for character in line.chars() {
         in_backquotes ^= character == '`';
         match (character, quote) {
-            ('(', None | Some('"')) if word.ends_with('$') => outer.push((std::mem::take(&mut word), quote.take())),
-            ('`', _) if in_backquotes => outer.push((std::mem::take(&mut word) + "$", quote.take())),
+            ('(', None | Some('"')) if word.ends_with('$') => {
+                outer.push((std::mem::take(&mut word), quote.take(), words.len()))
+            }
+            ('`', _) if in_backquotes => outer.push((std::mem::take(&mut word) + "$", quote.take(), words.len())),
             (')', None) | ('`', _) if !outer.is_empty() => {
                 words.push(std::mem::take(&mut word));
-                (word, quote) = outer.pop().unwrap_or_default();
+                let start;
+                (word, quote, start) = outer.pop().unwrap_or_default();
+                inner.extend(words.drain(start..));
             }
             ('"' | '\'', None) => quote = Some(character),
             (_, Some(open)) if open == character => quote = None,
@@ -130,6 +136,7 @@ fn words_of(line: &str) -> Vec<String> {
         }
     }
     words.push(word);
+    words.extend(inner);
     words.retain(|word| !word.is_empty());
     words
 }
@@ -141,6 +148,6 @@ mod tests {
     #[test]
     fn splits_commands_and_what_they_compute() {
         let words = words_of(r#"exec "$(dirname "$0")/my gcc" `pwd`/x '-DA=(1)' "$@" 2>>/log"#);
-        assert_eq!(words.join("|"), "exec|dirname|$0|$/my gcc|pwd|$/x|-DA=(1)|$@|2|>|>|/log");
+        assert_eq!(words.join("|"), "exec|$/my gcc|$/x|-DA=(1)|$@|2|>|>|/log|dirname|$0|pwd");
     }
 }

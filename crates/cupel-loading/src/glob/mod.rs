@@ -114,6 +114,12 @@ impl Walk<'_> {
         if self.tree.is_ignored(&in_repo) {
             return Ok(false);
         }
+        let on_disk = || self.tree.path(&in_repo);
+        if entry.name.contains(char::REPLACEMENT_CHARACTER) && self.ctx.file_kind(&on_disk())? == FileKind::Absent {
+            let warning = error!("the name of the folder `{in_repo}` is not UTF-8, so `glob` leaves it out");
+            self.ctx.report(cupel_base::Event::Warning(warning.help("rename it")));
+            return Ok(false);
+        }
         if entry.is_symlink {
             self.tree.check_link(self.ctx, &in_repo)?;
         }

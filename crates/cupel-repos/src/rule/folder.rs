@@ -78,6 +78,9 @@ pub fn invalidate(root: &Path) -> Result<bool> {
 
 /// Takes the exclusive lock beside `root`, saying so if that means waiting.
 pub fn lock_exclusively(ctx: &Context, root: &Path, what: &str) -> Result<File> {
+    if root.starts_with(ctx.output_base()) {
+        ctx.blocking(|| Repos::of(ctx).turn.take(ctx))?;
+    }
     let lock = open_lock(root)?;
     match lock.try_lock() {
         Err(TryLockError::WouldBlock) => {

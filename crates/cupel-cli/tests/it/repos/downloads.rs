@@ -170,6 +170,8 @@ fn prefixes_and_patches_say_what_is_wrong() {
     declare(&ws, &format!("{source}, patches = ['//:fix.patch'], patch_args = ['-p1']"));
     ws.write("fix.patch", "--- a/v.txt\n+++ b/v.txt\n@@ -1 +1 @@\n-packed\n+patched\n");
     gives(&ws, build(&ws), "patched", 1);
+    ws.append("fix.patch", "Binary files a/logo.png and b/logo.png differ\n");
+    build(&ws).ok().says("lacks the contents of the binary file `b/logo.png`");
     ws.edit("fix.patch", "+patched", "+mended");
     gives(&ws, build(&ws), "mended", 1);
     ws.edit("fix.patch", "-packed", "-absent");
