@@ -206,7 +206,7 @@ fn headers_keep_the_names_that_are_in_use_and_private_ones_stay_behind() {
         -- BUILD --
         cc_library(name = "api", hdrs = ["src/api.h"], strip_include_prefix = "src", include_prefix = "kit",
                    deps = ["//plain", "//nested"])
-        cc_library(name = "leaky", srcs = ["detail.h"], hdrs = ["leaky.h"])
+        cc_library(name = "leaky", srcs = ["detail.h", "unused.h"], hdrs = ["leaky.h"])
         -- src/api.h --
         #include "plain/plain.h"
         #include <made.h>
@@ -215,6 +215,7 @@ fn headers_keep_the_names_that_are_in_use_and_private_ones_stay_behind() {
         -- leaky.h --
         #include "detail.h"
         -- detail.h --
+        -- unused.h --
         -- plain/BUILD --
         cc_library(name = "plain", hdrs = ["plain.h"], textual_hdrs = ["table.def"], visibility = ["//:__pkg__"])
         -- plain/plain.h --
@@ -238,6 +239,8 @@ fn headers_keep_the_names_that_are_in_use_and_private_ones_stay_behind() {
     );
     ws.ok("install //:api --prefix=../outside/p").lacks("private");
     ws.ok("install //:leaky --prefix=../outside/p --package_name=api").says("`leaky.h` includes `detail.h`");
+    ws.ok("install //:leaky --prefix=../outside/q --private_headers=included").lacks("warning");
+    assert_eq!(files(&ws, "../outside/q/include"), "detail.h leaky.h");
     ws.sh("mv src plain nested $(mktemp -dp $OUTSIDE)");
     move_and_clean(&ws);
     assert_eq!(
@@ -354,6 +357,47 @@ fn the_archive_is_the_same_tree_and_the_same_bytes_from_another_checkout() {
     ws.sh(&format!("cmp out/rt.tar.gz '{}'", other.path("rt.tgz").display()));
     ws.sh("mkdir x; tar -C x -xzf out/rt.tar.gz; diff -r --no-dereference x stage/rt; x/bin/demo").prints("42");
     ws.sh("readelf -S x/bin/demo").lacks(".symtab");
+}
+
+#[test]
+fn a_cross_build_is_stripped_by_its_own_toolchain() {
+    if missing("aarch64-linux-gnu-g++") {
+        return;
+    }
+    let ws = Workspace::new(PROJECT);
+    ws.ok("install //:all --prefix=../outside/p --target=aarch64-linux-gnu -c dbg --strip");
+    ws.sh("readelf -hS $OUTSIDE/p/bin/demo").says("AArch64").lacks(".symtab");
+    ws.sh("readelf -hS $OUTSIDE/p/lib/librt.a").says("AArch64").says(".symtab").lacks(".debug_info");
+    ws.fails(2, "install //:all --prefix=p --target=aarch64-linux-gnu,i686-linux-gnu").says("one `--target`");
+}
+
+#[test]
+fn relocatable_cuda_code_is_device_linked_into_the_archive() {
+    let toolkit = std::env::var_os("CUDA_PATH").unwrap_or_default();
+    if toolkit.is_empty() && missing("nvcc") {
+        return;
+    }
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        load("@cupel//cuda:defs.bzl", "cuda_library")
+        cuda_library(name = "twice", srcs = ["twice.cu"], rdc = True)
+        cuda_library(name = "kernel", srcs = ["kernel.cu"], rdc = True, deps = [":twice"])
+        -- twice.cu --
+        __device__ int twice(int x) { return 2 * x; }
+        -- kernel.cu --
+        __device__ int twice(int);
+        __global__ void kernel(int* x) { *x = twice(*x); }
+        extern "C" int start(int* x) { if (x) kernel<<<1, 1>>>(x); return 3; }
+        -- use.c --
+        #include <stdio.h>
+        int start(int*);
+        int main(void) { printf("%d\n", start(0)); }
+        "#,
+    );
+    ws.cupel("install //:kernel --prefix=../outside/p --strip").env("CUDA_PATH", toolkit).ok();
+    move_and_clean(&ws);
+    consume(&ws, "kernel", &["kernel"], "3");
 }
 
 #[test]

@@ -110,7 +110,7 @@ pub(super) fn warning(private: Vec<(String, String)>) -> Option<Error> {
     (!lines.is_empty()).then(|| {
         error!("installed headers include private ones, which are not installed")
             .note(lines.join("\n"))
-            .help("move those from `srcs` to `hdrs` or `textual_hdrs`")
+            .help("move those from `srcs` to `hdrs` or `textual_hdrs`, or pass `--private_headers=included`")
     })
 }
 

@@ -43,9 +43,10 @@ pub(crate) fn apply_aspect(options: &mut Options) {
     if options.command != Command::Install {
         return;
     }
-    let strips = options.get_str("strip") == "always";
+    let strip = format!("strip={}", options.get_str("strip") == "always");
+    let private_headers = format!("private_headers={}", options.get_str("private_headers"));
     options.set_list("aspects", &["@@cupel//install:aspect.bzl%install"]);
-    options.set_list("aspects_parameters", &[if strips { "strip=true" } else { "strip=false" }]);
+    options.set_list("aspects_parameters", &[&strip, &private_headers]);
     options.set_list("output_groups", &["cupel_install", "_cupel_install"]);
 }
 

@@ -37,7 +37,7 @@ def _install(target, ctx):
 
 install = aspect(
     implementation = _install,
-    attrs = {"strip": attr.bool()},
+    attrs = {"private_headers": attr.string(values = ["never", "included"]), "strip": attr.bool()},
     fragments = ["cpp"],
     requires = [survey],
     toolchains = TOOLCHAINS,

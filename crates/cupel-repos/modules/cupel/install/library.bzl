@@ -21,19 +21,21 @@ def shared_place(file):
     """Windows looks for a library beside the program."""
     return ("bin/" if file.extension == "dll" else "lib/") + file.basename
 
-def _headers(context, survey):
+def _headers(ctx, context, survey):
     """A header is private if `srcs` names it, and no `hdrs` does."""
     left = {file: None for file in context.headers.to_list()}
     groups, private = [], []
     folders = lambda of: of.includes.to_list() + of.system_includes.to_list() + of.external_includes.to_list()
     for own in survey.headers.to_list():
         files = [file for file in own.context.direct_public_headers + own.context.direct_textual_headers if file in left]
-        private += own.context.direct_private_headers
+        private += [(file, own.context) for file in own.context.direct_private_headers]
         if files:
             groups.append(struct(files = files, folders = folders(own.context), on_demand = own.on_demand))
         for file in files:
             left.pop(file, None)
-    private = [file for file in private if left.pop(file, True) == None]
+    private = {file: owner for file, owner in private if left.pop(file, True) == None}
+    if ctx.attr.private_headers == "included":
+        groups += [struct(files = [file], folders = folders(owner), on_demand = True) for file, owner in private.items()]
     groups.append(struct(files = left.keys(), folders = folders(context), on_demand = False))
     paths = lambda files: [file.path for file in files]
     return [file for group in groups for file in group.files], {
@@ -158,7 +160,7 @@ def library(target, ctx, survey):
     name = plain_name(name)
     parts = _shared(target, ctx, own) if own else _static(ctx, name, info.linking_context, survey)
     loaded = [file for file in target.default_runfiles.files.to_list() if is_loaded(file)]
-    header_files, headers = _headers(info.compilation_context, survey)
+    header_files, headers = _headers(ctx, info.compilation_context, survey)
     return struct(
         files = parts.files,
         shared = _unique(parts.shared + loaded),
