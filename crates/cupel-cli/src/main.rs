@@ -32,6 +32,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() {
     cupel_exec::serve_if_helper();
+    // SAFETY: no file has been opened yet.
+    unsafe { cupel_exec::join_jobserver() };
     // A panic on a worker would otherwise leave the others waiting for it.
     let describe_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

@@ -117,7 +117,7 @@ fn prepare(session: &Session) -> Result<(Vec<BuildReport>, Vec<Option<Job>>), Fa
 fn conclude(report: &mut BuildReport, job: &Job, mut executed: Outcome, shortcuts: &Shortcuts) -> Result<()> {
     let Job { session, root, analysis } = job;
     let shown = |path: &Path| shortcuts.shorten(root.path().join(path));
-    let is_whole = executed.errors.is_empty();
+    let is_whole = executed.is_whole();
     report.error = report.error.take().or(executed.errors.first().cloned());
     report.bin = (is_whole && report.error.is_none()).then(|| shown(&root.bin()));
     report.skipped_tests = analysis.skipped.clone();

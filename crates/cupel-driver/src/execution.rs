@@ -1,9 +1,10 @@
 //! Turns the flags and the analysed targets into a request for `cupel-exec`.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use cupel_base::{Depset, Error, ErrorClass, Event, Label, Result};
-use cupel_exec::{Folders, Outcome, Request, Settings, Test, TestOutput, TestSettings};
+use cupel_exec::{Folders, Outcome, Pool, Request, Settings, Test, TestOutput, TestSettings};
 use cupel_options::syntax::{self, Host, PerTestCount, RegexFilter};
 use cupel_options::{Command, Options};
 
@@ -11,7 +12,14 @@ use crate::request::Analysis;
 use crate::root::ExecutionRoot;
 use crate::{Session, source_paths};
 
-pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analysis) -> Result<Outcome> {
+/// The jobs and resources that all variants of a command share.
+pub(crate) fn pool(session: &Session) -> Result<Pool> {
+    let given = Some(session.options.get_str("local_test_jobs")).filter(|text| !text.is_empty());
+    let test_jobs = given.map(|text| syntax::parse_amount(text, host())).transpose()?;
+    Ok(Pool::new(&settings(session)?, test_jobs.map(|jobs| jobs.round() as usize)))
+}
+
+pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analysis, pool: &Pool) -> Result<Outcome> {
     let Session { places, options, .. } = session;
     let repositories = analysis.plan.repositories();
     repositories.iter().for_each(|(_, folder)| session.repos().hold(folder));
@@ -37,6 +45,7 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
         },
         settings: settings(session)?,
         test_settings: test_settings(options, analysis)?,
+        pool,
         reporter: &reporter,
         shows_messages: &|target: Label| filter.matches(&target.to_string()),
         interrupted: &session.interrupted,
@@ -54,11 +63,11 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
 }
 
 pub(crate) fn host() -> Host {
-    let memory = rustix::system::sysinfo();
-    Host {
+    static HOST: LazyLock<Host> = LazyLock::new(|| Host {
         cpus: std::thread::available_parallelism().map_or(1, usize::from) as f64,
-        ram_megabytes: memory.totalram as f64 * f64::from(memory.mem_unit) / f64::from(1 << 20),
-    }
+        ram_megabytes: cupel_exec::host_memory(),
+    });
+    *HOST
 }
 
 fn settings(session: &Session) -> Result<Settings> {
@@ -97,6 +106,7 @@ fn settings(session: &Session) -> Result<Settings> {
         check_determinism: options.get_bool("check_determinism"),
         cache_limit: Some(syntax::parse_size(options.get_str("cache_max_size"))?),
         show_commands: options.get_str("subcommands") != "no",
+        explain: false,
         verbose_failures: options.get_bool("verbose_failures"),
         workspace_status_command: options.get_str("workspace_status_command").to_owned(),
         embed_label: options.get_str("embed_label").to_owned(),
@@ -122,7 +132,6 @@ fn test_settings(options: &Options, analysis: &Analysis) -> Result<TestSettings>
     let given = |flag| Some(options.get_str(flag)).filter(|text| !text.is_empty());
     let variables = syntax::environment(options.get_list("test_env")).into_iter();
     let wrapper_words = shlex::split(options.get_str("run_under")).unwrap_or_default();
-    let jobs = given("local_test_jobs").map(|text| syntax::parse_amount(text, host())).transpose()?;
     Ok(TestSettings {
         filter: given("test_filter").map(String::from),
         args: options.get_list("test_arg").to_vec(),
@@ -140,7 +149,6 @@ fn test_settings(options: &Options, analysis: &Analysis) -> Result<TestSettings>
         runner_fails_fast: options.get_bool("test_runner_fail_fast"),
         no_sharding: options.get_str("test_sharding_strategy") == "disabled",
         exclusive: options.get_str("test_strategy") == "exclusive",
-        jobs: jobs.map(|jobs| jobs.round() as usize),
         zip_outputs: options.get_bool("zip_undeclared_test_outputs"),
         wrapper: analysis.run_under.clone(),
         wrapper_words: wrapper_words.into_iter().skip(usize::from(analysis.run_under.is_some())).collect(),

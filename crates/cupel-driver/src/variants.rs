@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cupel_base::{Error, Event, Reporter, Result};
-use cupel_exec::Outcome;
+use cupel_exec::{Outcome, Pool};
 use parking_lot::Mutex;
 
 use crate::lock::FolderLock;
@@ -62,19 +62,22 @@ pub(crate) fn claim(jobs: &[&Job]) -> Result<Vec<FolderLock>, Failure> {
 }
 
 pub(crate) fn execute(session: &Session, jobs: &[&Job]) -> Result<Vec<Outcome>> {
+    let pool = execution::pool(session)?;
     session.executing(|| match jobs {
-        [job] if session.targets().len() < 2 => Ok(vec![execution::execute(&job.session, &job.root, &job.analysis)?]),
-        _ => execute_side_by_side(session, jobs),
+        [job] if session.targets().len() < 2 => {
+            Ok(vec![execution::execute(&job.session, &job.root, &job.analysis, &pool)?])
+        }
+        _ => execute_side_by_side(session, jobs, &pool),
     })
 }
 
-fn execute_side_by_side(session: &Session, jobs: &[&Job]) -> Result<Vec<Outcome>> {
+fn execute_side_by_side(session: &Session, jobs: &[&Job], pool: &Pool) -> Result<Vec<Outcome>> {
     let counts = Arc::new(Mutex::new(vec![(0, 0); jobs.len()]));
     let execute = &|index: usize| {
         let job = jobs[index];
         let (target, reporter) = (job.session.target().to_owned(), session.reporter.clone());
         let session = job.session.reporting_to(Arc::new(Labelled { target, index, counts: counts.clone(), reporter }));
-        execution::execute(&session, &job.root, &job.analysis)
+        execution::execute(&session, &job.root, &job.analysis, pool)
     };
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         let start =

@@ -2,21 +2,31 @@
 #![expect(clippy::disallowed_methods, reason = "a template is an input, which `files` has observed")]
 
 use cupel_base::{Error, Fingerprint, Label, Result, Str, error, path};
-use cupel_plan::{ActionKind, Artifact, Contents};
+use cupel_plan::{Action, ActionKind, Artifact, Contents, SpawnTemplate};
 
 use crate::build::{Build, Halt};
 use crate::command::param_file_text;
 use crate::files::{Aspect, Content, FileId, Moment};
 use crate::graph::{ActionNode, Graph, file_of};
-use crate::runfiles;
 use crate::sandbox::Slots;
 use crate::spawn::Job;
-use crate::state::{Cost, Record};
+use crate::state::Record;
 use crate::template::Expansion;
+use crate::{Pending, reason, runfiles};
 
 pub(crate) fn check_sources(build: &Build, sources: &[(FileId, Label)], needed_by: Option<Label>) -> Result<(), Halt> {
+    let errors: Vec<_> = missing_sources(build, sources, needed_by).collect();
+    errors.iter().for_each(|error| build.fail(error.clone()));
+    errors.into_iter().next().map_or(Ok(()), |first| Err(first.into()))
+}
+
+pub(crate) fn missing_sources(
+    build: &Build,
+    sources: &[(FileId, Label)],
+    needed_by: Option<Label>,
+) -> impl Iterator<Item = Error> {
     let files = &build.state.files;
-    let mut missing = sources.iter().filter(|(file, _)| !files.exists(*file)).map(|&(file, label)| {
+    sources.iter().filter(|(file, _)| !files.exists(*file)).map(move |&(file, label)| {
         let absolute = files.absolute(files.path(file));
         let siblings = absolute.parent().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten();
         let siblings = siblings.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
@@ -34,11 +44,14 @@ pub(crate) fn check_sources(build: &Build, sources: &[(FileId, Label)], needed_b
                 .help("rename it, or exclude it from the `glob`");
         }
         error.note(format!("`{}` {reason}", absolute.display())).suggest(name, siblings.filter(|other| other != name))
-    });
-    let Some(first) = missing.next() else { return Ok(()) };
-    build.fail(first.clone());
-    missing.for_each(|error| build.fail(error));
-    Err(first.into())
+    })
+}
+
+pub(crate) fn description(action: &Action) -> String {
+    match &action.progress_message {
+        Some(message) => message.replace(SpawnTemplate::FILE, "each file"),
+        None => format!("{} {}", action.mnemonic, action.outputs[0].path()),
+    }
 }
 
 /// A template that has work to do returns its parts, which the scheduler then runs.
@@ -73,6 +86,13 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
     if previous
         .is_some_and(|record| record.definition == definition && record.declared == declared && state.holds(&record))
     {
+        return Ok(());
+    }
+    let pending = || {
+        let reasons = reason::find(build, node.outputs[0], &declared, |_| Vec::new());
+        Pending { owner: action.owner, description: description(action), reasons, is_cached: false }
+    };
+    if build.foresees(pending) {
         return Ok(());
     }
     let path = action.outputs[0].path();
@@ -110,8 +130,7 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
         ActionKind::Fail { message } => return Err(error!("`{}` cannot be built: {message}", action.owner)),
         ActionKind::Spawn(_) | ActionKind::SpawnForEach(_) => return Err(Error::internal("a command was not started")),
     }
-    let (seen, cost) = (Fingerprint::default(), Cost::default());
-    state.put(Record { definition, key: None, declared, reads, outputs, seen, cost });
+    state.put(Record { definition, declared, reads, outputs, ..Record::default() });
     Ok(())
 }
 

@@ -16,9 +16,9 @@ use crate::Request;
 use crate::cache::Cache;
 use crate::determinism::Repeat;
 use crate::files::{FileId, is_in_workspace};
+use crate::forecast::Forecast;
 use crate::graph::file_of;
 use crate::machine::Tools;
-use crate::resources::Pool;
 use crate::sandbox::Sandboxes;
 use crate::sets::SetId;
 use crate::state::State;
@@ -28,7 +28,8 @@ pub(crate) struct Build<'a> {
     pub state: State,
     pub cache: Cache,
     pub sandboxes: Sandboxes<'a>,
-    pub resources: Pool,
+    /// `None` in a real build.
+    pub forecast: Option<Forecast>,
     pub errors: Mutex<IndexSet<Error>>,
     pub actions_run: AtomicUsize,
     pub actions_cached: AtomicUsize,
@@ -65,7 +66,11 @@ impl From<Error> for Halt {
 }
 
 impl<'a> Build<'a> {
-    pub fn new(request: &'a Request<'a>, repositories: impl Iterator<Item = &'a Path>) -> Result<Build<'a>> {
+    pub fn new(
+        request: &'a Request<'a>,
+        state: State,
+        repositories: impl Iterator<Item = &'a Path>,
+    ) -> Result<Build<'a>> {
         let (folders, settings) = (&request.folders, &request.settings);
         let as_text = |folder: &Path| match folder.to_str() {
             Some(text) => Ok(format!("{}/", text.trim_end_matches('/'))),
@@ -80,7 +85,7 @@ impl<'a> Build<'a> {
         let (scratch, writable) = (folders.state.join("sandbox"), settings.writable_paths.clone());
         Ok(Build {
             request,
-            state: State::load(folders)?,
+            state,
             cache: Cache::new(folders.cache.clone()),
             sandboxes: Sandboxes::new(
                 scratch,
@@ -90,7 +95,7 @@ impl<'a> Build<'a> {
                 settings.keeps_sandboxes,
                 request.reporter,
             ),
-            resources: Pool::new(settings, request.test_settings.jobs),
+            forecast: None,
             errors: Mutex::default(),
             actions_run: 0.into(),
             actions_cached: 0.into(),
@@ -126,12 +131,20 @@ impl<'a> Build<'a> {
         }
     }
 
+    /// Ends the work of all requests in the pool.
     pub fn stop(&self) {
+        self.request.pool.stop();
+    }
+
+    /// Ends the work of this request alone.
+    pub fn give_up(&self) {
         self.stopped.store(true, Ordering::Relaxed);
     }
 
     pub fn should_stop(&self) -> bool {
-        self.stopped.load(Ordering::Relaxed) || self.request.interrupted.load(Ordering::Relaxed)
+        self.stopped.load(Ordering::Relaxed)
+            || self.request.pool.is_stopped()
+            || self.request.interrupted.load(Ordering::Relaxed)
     }
 
     /// A variable of Cupel's own environment. Receipts hold while those that were read stay the same.

@@ -1,22 +1,62 @@
 //! One request from start to end: the receipt, the graph of what is left, the workers, and the stored state.
 
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering;
 
-use cupel_base::{Event, Result};
+use cupel_base::{Error, ErrorClass, Event, Result};
 
 use crate::build::{Build, Halt};
+use crate::forecast::{self, Forecast, Pending};
 use crate::graph::{Builder, Graph, Work};
 use crate::receipt::{Audit, Receipt};
 use crate::scheduler::{self, Fate};
+use crate::state::State;
 use crate::{Outcome, Request, determinism, root, status, testing};
 
 /// Builds the artifacts and runs the tests. Failed actions are in the outcome; an error means that the request could
 /// not be begun.
 pub fn execute(request: &Request) -> Result<Outcome> {
+    with_build(request, |build| conclude(build, run(build)))
+}
+
+/// What [`execute`] would do, in an order in which it could. No command runs, and no output or state changes.
+pub fn forecast(request: &Request) -> Result<Vec<Pending>> {
+    with_build(request, |build| {
+        build.forecast = Some(Forecast::default());
+        let receipt = Receipt::find(build).filter(|_| !request.settings.fresh);
+        let graph = plan_work(build, receipt.and_then(|receipt| receipt.audit(&build.state)).as_ref())?;
+        forecast::walk(build, &graph).map_err(|halt| match halt {
+            Halt::Failed(error) => error,
+            Halt::Stopped => Error::new("interrupted").with_class(ErrorClass::Interrupted),
+        })
+    })
+}
+
+/// The state is checked only where it is read. If that finds damage, `work` is done again without it.
+fn with_build<T>(request: &Request, work: impl Fn(&mut Build) -> Result<T>) -> Result<T> {
     let repositories = request.plan.repositories();
     root::link_sources(&request.folders, &repositories)?;
-    let build = Build::new(request, repositories.iter().map(|(_, folder)| folder.as_path()))?;
-    let result = run(&build);
+    let begin = |is_blank| {
+        let state = State::load(&request.folders, is_blank)?;
+        Build::new(request, state, repositories.iter().map(|(_, folder)| folder.as_path()))
+    };
+    let mut build = begin(false)?;
+    let result = match panic::catch_unwind(AssertUnwindSafe(|| work(&mut build))) {
+        Ok(result) => result,
+        Err(_) if build.state.is_damaged() => {
+            let abandoned = std::mem::replace(&mut build, begin(true)?);
+            (build.actions_run, build.errors) = (abandoned.actions_run, abandoned.errors);
+            work(&mut build)
+        }
+        Err(panic) => panic::resume_unwind(panic),
+    };
+    // The process is about to end, and freeing a large build's tables takes as long as checking its files.
+    std::mem::forget(build);
+    result
+}
+
+fn conclude(build: &Build, result: Result<Outcome, Halt>) -> Result<Outcome> {
+    let request = build.request;
     if let Err(error) = build.state.save() {
         build.report(Event::Warning(error.note("the next build will have to check every output again")));
     }
@@ -27,7 +67,7 @@ pub fn execute(request: &Request) -> Result<Outcome> {
         Ok(outcome) if !request.interrupted.load(Ordering::Relaxed) => Ok(outcome),
         Err(Halt::Failed(error)) => Err(error),
         _ => Ok(Outcome {
-            is_interrupted: true,
+            is_interrupted: request.interrupted.load(Ordering::Relaxed),
             actions_run: build.actions_run.load(Ordering::Relaxed),
             actions_cached: build.actions_cached.load(Ordering::Relaxed),
             ..Outcome::default()
@@ -59,7 +99,7 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
         ..Outcome::default()
     };
     let files = &build.state.files;
-    let mut is_whole = true;
+    outcome.is_all_built = true;
     for (node, _) in graph.nodes.iter().zip(fates).filter(|(_, fate)| *fate != Fate::Done) {
         let unbuilt = match &node.work {
             Work::Action(action) => action.outputs.clone(),
@@ -69,17 +109,19 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
             Work::Test(_) => continue,
         };
         outcome.unbuilt.extend(unbuilt.into_iter().map(|file| files.path(file).clone()));
-        is_whole = false;
+        outcome.is_all_built = false;
     }
-    if is_whole && audit.is_none() {
-        Receipt::issue(build, &graph);
+    match audit {
+        _ if !outcome.is_all_built => {}
+        Some(audit) => audit.renew(&build.state),
+        None => Receipt::issue(build, &graph),
     }
+    std::mem::forget(graph);
     Ok(outcome)
 }
 
 fn plan_work(build: &Build, audit: Option<&Audit>) -> Result<Graph> {
-    let is_current = audit.map_or(&[][..], |audit| &audit.is_current);
-    let mut builder = Builder::new(build.request.plan, &build.state, is_current);
+    let mut builder = Builder::new(build.request.plan, &build.state, audit.is_some());
     if let Some(audit) = audit {
         audit.stale.iter().try_for_each(|&(output, producer)| builder.add_action(output, producer))?;
     }

@@ -4,8 +4,8 @@
 use std::ops::Deref;
 
 use cupel_base::{Depset, Error, Fingerprint, Label, Result, Shared, Str, depset, error};
-use cupel_plan::{Action, ActionKind, Artifact, ArtifactKind, Plan};
-use rustc_hash::FxHashMap;
+use cupel_plan::{Action, ActionKind, Artifact, ArtifactKind, Plan, Spawn};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::conflicts::Claims;
 use crate::files::{Aspect, FileId, Files};
@@ -141,8 +141,8 @@ pub(crate) struct Builder<'a> {
     pub graph: Graph,
     plan: &'a dyn Plan,
     state: &'a State,
-    /// Outputs that are known to be up to date, by file.
-    is_current: &'a [bool],
+    /// With a receipt: the outputs that it does not vouch for.
+    stale: Option<FxHashSet<FileId>>,
     /// `None` while an item's parts are being added.
     added: FxHashMap<ItemKey, Option<Added>>,
     producers: FxHashMap<Fingerprint, Producer>,
@@ -155,18 +155,21 @@ struct Producer {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(plan: &'a dyn Plan, state: &'a State, is_current: &'a [bool]) -> Builder<'a> {
+    pub fn new(plan: &'a dyn Plan, state: &'a State, has_receipt: bool) -> Builder<'a> {
         let (graph, added, producers, claims) = Default::default();
-        Builder { graph, plan, state, is_current, added, producers, claims }
+        Builder { graph, plan, state, stale: has_receipt.then(FxHashSet::default), added, producers, claims }
     }
 
     pub fn add_artifacts(&mut self, artifacts: &Depset<Artifact>, needed_by: Option<Label>) -> Result<Added> {
         artifacts.root().map_or(Ok(Added::default()), |root| self.add(Item::Level(root.clone()), needed_by))
     }
 
+    /// Adds an action that the receipt does not vouch for. Those that it depends on must have been added.
     pub fn add_action(&mut self, output: FileId, producer: Fingerprint) -> Result<()> {
         let path = self.state.files.path(output);
         let action = self.find(producer, path).ok_or_else(|| Error::internal(format!("the plan has lost `{path}`")))?;
+        let outputs = action.outputs.iter().map(|output| file_of(&self.state.files, output));
+        self.stale.get_or_insert_default().extend(outputs);
         self.add(Item::Action(action), None).map(drop)
     }
 
@@ -207,7 +210,7 @@ impl<'a> Builder<'a> {
     }
 
     fn is_current(&self, file: FileId) -> bool {
-        self.is_current.get(file.0 as usize) == Some(&true)
+        self.stale.as_ref().is_some_and(|stale| !stale.contains(&file))
     }
 
     fn enter(&mut self, item: Item, mut needed_by: Option<Label>) -> Result<Frame> {
@@ -327,13 +330,16 @@ fn inputs_of(action: &Action) -> Depset<Artifact> {
     Depset::new([named.clone()], [action.inputs.clone()])
 }
 
+pub(crate) fn spawn_of(action: &Action) -> Option<&Spawn> {
+    match &action.kind {
+        ActionKind::Spawn(spawn) => Some(spawn),
+        ActionKind::SpawnForEach(template) => Some(&template.spawn),
+        _ => None,
+    }
+}
+
 fn candidates_of(action: &Action) -> Option<&Depset<Artifact>> {
-    let spawn = match &action.kind {
-        ActionKind::Spawn(spawn) => spawn,
-        ActionKind::SpawnForEach(template) => &template.spawn,
-        _ => return None,
-    };
-    spawn.depfile.as_ref().map(|depfile| &depfile.candidates)
+    spawn_of(action)?.depfile.as_ref().map(|depfile| &depfile.candidates)
 }
 
 /// Stands for all about a runfiles tree but the paths and contents of its files. No configuration is in it.

@@ -8,6 +8,8 @@ use std::time::Duration;
 use cupel_base::{Depset, Error, Label, Reporter, Str};
 use cupel_plan::{Artifact, Plan, RunSpec, TestSpec};
 
+use crate::Pool;
+
 pub struct Request<'a> {
     pub plan: &'a dyn Plan,
     /// All that must be built. What the tests need is added.
@@ -16,6 +18,8 @@ pub struct Request<'a> {
     pub folders: Folders,
     pub settings: Settings,
     pub test_settings: TestSettings,
+    /// Requests that run side by side share one. Without `keep_going`, a failure in one then ends them all.
+    pub pool: &'a Pool,
     pub reporter: &'a dyn Reporter,
     /// Whether to show what a target's successful actions print.
     pub shows_messages: &'a (dyn Fn(Label) -> bool + Sync),
@@ -58,6 +62,8 @@ pub struct Settings {
     /// In bytes.
     pub cache_limit: Option<u64>,
     pub show_commands: bool,
+    /// Say why each command runs.
+    pub explain: bool,
     pub verbose_failures: bool,
     /// Empty for none.
     pub workspace_status_command: String,
@@ -91,8 +97,6 @@ pub struct TestSettings {
     pub no_sharding: bool,
     /// Run every test as if it were tagged `exclusive`.
     pub exclusive: bool,
-    /// `--local_test_jobs`.
-    pub jobs: Option<usize>,
     pub zip_outputs: bool,
     /// The target of `--run_under`, if it names one.
     pub wrapper: Option<RunSpec>,
@@ -121,10 +125,16 @@ pub struct Outcome {
     pub actions_cached: usize,
     /// If so, only the two counts mean something.
     pub is_interrupted: bool,
+    pub(crate) is_all_built: bool,
     pub(crate) unbuilt: HashSet<Str>,
 }
 
 impl Outcome {
+    /// Whether all that was asked for is built. A failure in another request can leave things unbuilt without an error.
+    pub fn is_whole(&self) -> bool {
+        self.errors.is_empty() && self.is_all_built
+    }
+
     /// Whether a requested artifact is up to date.
     pub fn is_built(&self, artifact: &Artifact) -> bool {
         !self.unbuilt.contains(artifact.path())

@@ -16,6 +16,8 @@ use crate::strategy::Strategy;
 pub(crate) struct Identity<'a> {
     pub build: &'a Build<'a>,
     pub definition: Fingerprint,
+    /// `None` until the command has been spelled out.
+    pub recipe: Option<Fingerprint>,
     pub declared: Vec<SetId>,
     /// What counts by content whatever the command turns out to read.
     pub fixed: Vec<SetId>,
@@ -54,18 +56,22 @@ impl Identity<'_> {
         value
     }
 
-    /// Puts a result for `key` in place, if there is one.
+    /// What a result for `key` cost, if the outputs are one: the plan may differ in ways that do not reach the command.
+    pub fn in_place(&self, key: Digest) -> Option<Cost> {
+        let state = &self.build.state;
+        let record = state.record(self.outputs[0]).filter(|_| !self.build.request.settings.fresh)?;
+        (record.key == Some(self.own_key(key)) && state.holds(&record)).then(|| {
+            let (definition, declared, cost) = (self.tagged_definition(), self.declared.clone(), record.cost);
+            state.put(Record { definition, declared, ..record });
+            self.count_as_cached(cost)
+        })
+    }
+
+    /// Puts the cache's result for `key` in place, if there is one. A forecast only finds it.
     pub fn restore(&self, key: Digest) -> Result<Option<Remains>> {
         let (build, state) = (self.build, &self.build.state);
         if build.request.settings.fresh {
             return Ok(None);
-        }
-        // The plan may differ in ways that do not reach the command.
-        let previous = state.record(self.outputs[0]).filter(|record| record.key == Some(self.own_key(key)));
-        if let Some(record) = previous.filter(|record| state.holds(record)) {
-            let (definition, declared) = (self.tagged_definition(), self.declared.clone());
-            state.put(Record { definition, declared, ..Record::clone(&record) });
-            return Ok(self.count_as_cached(Some(Remains { messages: Vec::new(), cost: record.cost })));
         }
         let results = if self.strategy.is_cacheable { build.cache.results(key) } else { Vec::new() };
         for result in results {
@@ -75,7 +81,13 @@ impl Identity<'_> {
                 continue;
             }
             let reads: Vec<_> = result.reads.iter().map(|(path, aspect)| state.files.id(path, *aspect)).collect();
-            if self.see(&reads) == result.seen && build.restore(self.outputs, &result.items)? {
+            if self.see(&reads) != result.seen {
+                continue;
+            }
+            if build.forecast.is_some() {
+                return Ok(Some(result.remains));
+            }
+            if build.restore(self.outputs, &result.items)? {
                 build.cache.note_use(key);
                 self.record(key, &reads, result.remains.cost);
                 return Ok(self.count_as_cached(Some(result.remains)));
@@ -145,8 +157,9 @@ impl Identity<'_> {
             declared: self.declared.clone(),
             reads: self.fixed.iter().copied().chain(found).collect(),
             outputs: self.outputs.to_vec(),
-            seen: Fingerprint::default(),
+            recipe: self.recipe,
             cost,
+            ..Record::default()
         });
     }
 }

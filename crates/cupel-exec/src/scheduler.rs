@@ -1,5 +1,7 @@
-//! Runs a graph on a fixed number of workers, each node once all that it depends on has succeeded.
+//! Runs a graph on a fixed number of workers. Of the nodes whose dependencies have succeeded, a worker takes the most
+//! urgent for which the pool has room.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,7 +9,9 @@ use cupel_base::{Error, Event, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::build::{Build, Halt};
+use crate::estimate::Estimates;
 use crate::graph::{Graph, NodeId, Work};
+use crate::resources::{Lease, Turn};
 use crate::sandbox::Slots;
 use crate::template::Expansion;
 use crate::{actions, testing};
@@ -27,14 +31,24 @@ pub(crate) enum Fate {
 struct Scheduler<'a> {
     build: &'a Build<'a>,
     graph: &'a Graph,
+    estimates: &'a Estimates,
     queue: Mutex<Queue>,
     changed: Condvar,
     total: usize,
 }
 
+/// Work that may begin. The least goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Task {
+    urgency: Reverse<u64>,
+    id: NodeId,
+    /// Of a template.
+    part: Option<usize>,
+}
+
 struct Queue {
-    /// Taken in the graph's order, in which neighbours have similar inputs. With a part's number, if it is one.
-    ready: BTreeSet<(NodeId, Option<usize>)>,
+    /// By the class of their demand, so that one look at the pool settles all of a class. No set is empty.
+    ready: BTreeMap<Option<usize>, BTreeSet<Task>>,
     /// Tests that wait until nothing else is left.
     exclusive: BTreeSet<NodeId>,
     /// Templates, with the number of their parts that have not ended.
@@ -50,8 +64,13 @@ fn is_shown(work: &Work) -> bool {
 }
 
 pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
+    if graph.nodes.is_empty() {
+        build.report(Event::Progress { done: 0, total: 0 });
+        return Ok(Vec::new());
+    }
+    let estimates = &Estimates::of(build, graph);
     let mut queue = Queue {
-        ready: BTreeSet::new(),
+        ready: BTreeMap::new(),
         exclusive: BTreeSet::new(),
         expansions: BTreeMap::new(),
         waiting_for: graph.nodes.iter().map(|node| node.dependencies).collect(),
@@ -59,41 +78,60 @@ pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
         running: 0,
         done: 0,
     };
-    (0..graph.nodes.len()).filter(|&id| graph.nodes[id].dependencies == 0).for_each(|id| queue.admit(id, graph));
+    (0..graph.nodes.len())
+        .filter(|&id| graph.nodes[id].dependencies == 0)
+        .for_each(|id| queue.admit(id, graph, estimates));
     let total = graph.nodes.iter().filter(|node| is_shown(&node.work)).count();
     build.report(Event::Progress { done: 0, total });
-    let scheduler = Scheduler { build, graph, queue: Mutex::new(queue), changed: Condvar::new(), total };
+    let scheduler = Scheduler { build, graph, estimates, queue: Mutex::new(queue), changed: Condvar::new(), total };
 
-    let workers = if graph.nodes.is_empty() { 0 } else { build.request.settings.jobs.clamp(1, 4096) };
+    let workers = build.request.settings.jobs.clamp(1, 4096);
     std::thread::scope(|scope| {
-        for started in 0..workers {
+        let mut threads = Vec::new();
+        while threads.len() < workers {
             match std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || scheduler.work()) {
-                Ok(_) => {}
-                Err(cause) if started == 0 => {
+                Ok(thread) => threads.push(thread),
+                Err(cause) if threads.is_empty() => {
                     return Err(Error::environment(format!("cannot start a thread: {cause}")));
                 }
                 Err(_) => break,
             }
         }
-        Ok(())
+        // Joined one by one, since the scope would take an abandoned state for a bug.
+        let panics: Vec<_> = threads.into_iter().filter_map(|thread| thread.join().err()).collect();
+        panics.into_iter().next().map_or(Ok(()), |panic| std::panic::resume_unwind(panic))
     })?;
     Ok(scheduler.queue.into_inner().fates)
 }
 
 impl Queue {
-    fn admit(&mut self, id: NodeId, graph: &Graph) {
-        match &graph.nodes[id].work {
-            Work::Test(run) if run.is_exclusive => self.exclusive.insert(id),
-            _ => self.ready.insert((id, None)),
-        };
+    fn push(&mut self, id: NodeId, part: Option<usize>, estimates: &Estimates) {
+        let task = Task { urgency: Reverse(estimates.urgencies[id]), id, part };
+        self.ready.entry(estimates.classes[id]).or_default().insert(task);
     }
 
-    fn succeed(&mut self, id: NodeId, graph: &Graph) {
+    fn pop(&mut self, class: Option<usize>) -> Option<Task> {
+        let tasks = self.ready.get_mut(&class)?;
+        let task = tasks.pop_first();
+        if tasks.is_empty() {
+            self.ready.remove(&class);
+        }
+        task
+    }
+
+    fn admit(&mut self, id: NodeId, graph: &Graph, estimates: &Estimates) {
+        match &graph.nodes[id].work {
+            Work::Test(run) if run.is_exclusive => drop(self.exclusive.insert(id)),
+            _ => self.push(id, None, estimates),
+        }
+    }
+
+    fn succeed(&mut self, id: NodeId, graph: &Graph, estimates: &Estimates) {
         self.fates[id] = Fate::Done;
         for &dependent in &graph.nodes[id].dependents {
             self.waiting_for[dependent] -= 1;
             if self.waiting_for[dependent] == 0 {
-                self.admit(dependent, graph);
+                self.admit(dependent, graph, estimates);
             }
         }
     }
@@ -114,36 +152,70 @@ struct Sentry<'a>(&'a Scheduler<'a>);
 impl Drop for Sentry<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.build.stop();
+            self.0.build.give_up();
         }
         let _queue = self.0.queue.lock();
         self.0.changed.notify_all();
     }
 }
 
-impl Scheduler<'_> {
+impl<'a> Scheduler<'a> {
     fn work(&self) {
         let mut slots = Slots::default();
         let _sentry = Sentry(self);
+        let pool = self.build.request.pool;
         let mut queue = self.queue.lock();
         while !self.build.should_stop() {
-            let alone = |queue: &mut Queue| (queue.running == 0).then(|| queue.exclusive.pop_first())?;
-            let Some((id, part)) = queue.ready.pop_first().or_else(|| Some((alone(&mut queue)?, None))) else {
-                if queue.running == 0 {
-                    break;
+            if queue.ready.is_empty() {
+                if queue.running > 0 {
+                    pool.rest();
+                    self.changed.wait(&mut queue);
+                    continue;
                 }
-                self.changed.wait(&mut queue);
-                continue;
+                let Some(id) = queue.exclusive.pop_first() else { break };
+                queue.push(id, None, self.estimates);
+            }
+            let (class, lease) = match self.choose(&queue) {
+                Ok(choice) => choice,
+                Err(turn) => {
+                    MutexGuard::unlocked(&mut queue, || pool.wait(turn));
+                    continue;
+                }
             };
-            if !queue.ready.is_empty() {
-                self.changed.notify_one();
+            let Some(Task { id, part, .. }) = queue.pop(class) else { continue };
+            if !queue.ready.is_empty() && !self.changed.notify_one() && lease.is_some() {
+                pool.nudge();
             }
             queue.running += 1;
-            match part {
-                None => self.run_node(id, &mut queue, &mut slots),
-                Some(part) => self.run_part(id, part, &mut queue, &mut slots),
+            match (class.map(|class| &self.estimates.demands[class]), part) {
+                (Some(Err(error)), _) => self.conclude(id, Err(self.locate(id, error)), &mut queue),
+                (_, None) => self.run_node(id, &mut queue, &mut slots),
+                (_, Some(part)) => self.run_part(id, part, &mut queue, &mut slots),
             }
             queue.running -= 1;
+        }
+    }
+
+    /// The class whose first task is to run now, with its resources.
+    fn choose(&self, queue: &Queue) -> Result<(Option<usize>, Option<Lease<'a>>), Turn> {
+        let mut firsts: Vec<_> = queue.ready.iter().map(|(&class, tasks)| (tasks.first(), class)).collect();
+        firsts.sort_unstable();
+        let demand_of = |class: Option<usize>| self.estimates.demands[class?].as_ref().ok();
+        let demands: Vec<_> = firsts.iter().map_while(|first| demand_of(first.1)).collect();
+        match (self.build.request.pool.try_lease(&demands), firsts.get(demands.len())) {
+            (Ok((at, lease)), _) => Ok((firsts[at].1, Some(lease))),
+            // It starts no command, and so needs nothing.
+            (Err(_), Some(&(_, class))) => Ok((class, None)),
+            (Err(turn), None) => Err(turn),
+        }
+    }
+
+    fn locate(&self, id: NodeId, error: &Error) -> Halt {
+        let halt = Halt::Failed(error.clone());
+        match &self.graph.nodes[id].work {
+            Work::Action(action) => halt.at(self.build, action.reference.owner),
+            Work::Test(run) => halt.at(self.build, self.build.request.tests[run.test].spec.label),
+            Work::Gather { .. } => halt,
         }
     }
 
@@ -156,7 +228,7 @@ impl Scheduler<'_> {
         });
         match result {
             Ok(Some(expansion)) => {
-                queue.ready.extend((0..expansion.len()).map(|part| (id, Some(part))));
+                (0..expansion.len()).for_each(|part| queue.push(id, Some(part), self.estimates));
                 let parts = expansion.len();
                 queue.expansions.insert(id, (Arc::new(expansion), parts));
             }
@@ -184,7 +256,7 @@ impl Scheduler<'_> {
 
     fn conclude(&self, id: NodeId, result: Result<(), Halt>, queue: &mut Queue) {
         match result {
-            Ok(()) => queue.succeed(id, self.graph),
+            Ok(()) => queue.succeed(id, self.graph, self.estimates),
             Err(Halt::Stopped) => return,
             Err(Halt::Failed(error)) => {
                 self.build.fail(error);

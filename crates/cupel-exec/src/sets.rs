@@ -1,13 +1,14 @@
 //! Sets of files, kept as the DAG that their depsets were, so that each node is digested once.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use cupel_base::{Digest, Fingerprint};
-use dashmap::DashMap;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{FileId, Files};
+use crate::state::{Changes, Table, encode, join};
 
 /// An index into one execution root's table. A set's children have smaller ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,11 +23,11 @@ pub(crate) struct Set {
 }
 
 pub(crate) struct Sets {
-    table: boxcar::Vec<Row>,
-    index: OnceLock<DashMap<Fingerprint, SetId, FxBuildHasher>>,
+    /// A set's encoding is its key.
+    table: Table<Row>,
 }
 
-struct Row {
+pub(crate) struct Row {
     set: Set,
     names: OnceLock<Digest>,
     contents: OnceLock<Digest>,
@@ -39,27 +40,34 @@ impl From<Set> for Row {
 }
 
 impl Sets {
-    pub fn new(stored: Vec<Set>) -> Sets {
-        Sets { table: stored.into_iter().map(Row::from).collect(), index: OnceLock::new() }
+    pub fn new(table: Table<Row>) -> Sets {
+        Sets { table }
     }
 
     pub fn len(&self) -> usize {
-        self.table.count()
+        self.table.len()
+    }
+
+    pub fn changes(&self) -> Changes {
+        self.table.changes(|_| false, |row| join(&encode(&row.set), &[]))
+    }
+
+    fn row(&self, id: SetId) -> &Row {
+        self.table.get(id.0, |(key, _)| self.table.image.decode::<Set>(key).into())
     }
 
     pub fn get(&self, id: SetId) -> &Set {
-        &self.table[id.0 as usize].set
+        &self.row(id).set
+    }
+
+    /// As [`Sets::get`], for a set that is unlikely to be needed again.
+    pub fn glance(&self, id: SetId) -> Cow<'_, Set> {
+        let decode = |(key, _)| Cow::Owned(self.table.image.decode(key));
+        self.table.untouched(id.0).map_or_else(|| Cow::Borrowed(self.get(id)), decode)
     }
 
     pub fn intern(&self, set: Set) -> SetId {
-        let index = self.index.get_or_init(|| {
-            let index = DashMap::with_capacity_and_hasher(self.len(), FxBuildHasher);
-            for (at, row) in &self.table {
-                index.insert(Fingerprint::of(&row.set), SetId(at as u32));
-            }
-            index
-        });
-        *index.entry(Fingerprint::of(&set)).or_insert_with(|| SetId(self.table.push(set.into()) as u32))
+        SetId(self.table.intern(&encode(&set), || set.into()))
     }
 
     pub fn of(&self, files: Vec<FileId>) -> SetId {
@@ -82,7 +90,7 @@ impl Sets {
         cell: impl Fn(&Row) -> &OnceLock<Digest>,
         append: impl Fn(FileId, &mut Vec<u8>),
     ) -> Digest {
-        let cell = |id: SetId| cell(&self.table[id.0 as usize]);
+        let cell = |id: SetId| cell(self.row(id));
         let (mut pending, mut bytes) = (Vec::new(), Vec::new());
         loop {
             if let Some(digest) = cell(root).get() {

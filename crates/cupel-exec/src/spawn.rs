@@ -15,11 +15,13 @@ use crate::command::{self, Command, find_program};
 use crate::files::{Aspect, Content, FileId, Moment};
 use crate::graph::{ActionNode, Graph};
 use crate::outputs::{Harvest, Transfer};
+use crate::reason::{self, Recipe};
 use crate::reuse::Identity;
 use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::sets::SetId;
 use crate::state::Cost;
 use crate::strategy::Strategy;
+use crate::{Pending, Reason, make};
 use crate::{archive, determinism, disk, hidden, reads, resources, staging};
 
 /// How much of what an action prints is kept.
@@ -123,8 +125,9 @@ impl<'a> Job<'a> {
         fixed.extend(spawn.host.as_ref().map(|host| host_set(build, host)));
         fixed.extend(spawn.unused_inputs_list.is_none().then_some(self.inputs));
         let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements);
-        let identity = Identity {
+        let mut identity = Identity {
             build,
+            recipe: None,
             definition: Fingerprint::of(&(action, &env, self.file)),
             declared: self.declared(),
             fixed,
@@ -135,15 +138,26 @@ impl<'a> Job<'a> {
             return Ok(());
         }
 
-        let command = Command::new(&spawn.command, self.lines()?, self.path(self.outputs[0].0))?;
+        let lines = self.lines()?;
+        identity.recipe = Some(Recipe::keep(build, lines.iter().flatten().map(Str::as_str), &env));
+        let command = Command::new(&spawn.command, lines, self.path(self.outputs[0].0))?;
         let depfile = spawn.depfile.as_ref().map(|depfile| (self.fill(&depfile.path), depfile.strict));
         let unused = spawn.unused_inputs_list.as_ref().map(|list| list.path());
         let kinds: Vec<_> = self.outputs.iter().map(|output| output.1).collect();
         let key = identity.key(&(&command, &env, &spawn.requirements, depfile, unused, kinds))?;
-        match identity.restore(key)? {
+        if identity.in_place(key).is_some() {
+            return Ok(());
+        }
+        let reasons = identity.reasons();
+        let restored = identity.restore(key)?;
+        let (owner, is_cached) = (self.owner(), restored.is_some());
+        if build.foresees(|| Pending { owner, description: self.description(), reasons: reasons.clone(), is_cached }) {
+            return Ok(());
+        }
+        match restored {
             Some(remains) => self.show_messages(remains.messages),
             None if self.write_archive(&identity, &command, key)? => {}
-            None => self.run(&identity, &Prepared { program, command, env, key }, slots)?,
+            None => self.run(&identity, &Prepared { program, command, env, key }, &reasons, slots)?,
         }
         Ok(())
     }
@@ -155,7 +169,7 @@ impl<'a> Job<'a> {
         let Some(members) = archive::members_of(&command.words, self.path(output)) else { return Ok(false) };
         let inputs = build.state.sets.flatten(&[self.inputs]);
         let is_input = |path: &Str| inputs.binary_search(&build.state.files.id(path, Aspect::Contents)).is_ok();
-        if build.request.settings.show_commands || !members.iter().all(is_input) {
+        if build.request.settings.show_commands || build.request.settings.explain || !members.iter().all(is_input) {
             return Ok(false);
         }
         let Some(bytes) = archive::assemble(&build.request.folders.exec_root, members) else { return Ok(false) };
@@ -175,17 +189,13 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn run(&self, identity: &Identity, prepared: &Prepared, slots: &mut Slots) -> Result<(), Halt> {
+    fn run(&self, identity: &Identity, prepared: &Prepared, reasons: &[Reason], slots: &mut Slots) -> Result<(), Halt> {
         let (build, description) = (self.build, self.description());
-        let demand = resources::demand(self.spawn.resources, &self.spawn.requirements)?;
-        let lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
         let activity = Activity::begin(build, description.clone());
         self.outputs.iter().try_for_each(|output| build.clear_output(self.path(output.0)).map(drop))?;
         let slot = self.prepare(identity.strategy, prepared, slots)?;
-        if build.request.settings.show_commands {
-            let heading = Some(format!("{description} (`{}`)", self.owner()));
-            build.report(Event::Output { heading, bytes: self.show(prepared)?.into() });
-        }
+        let command = build.request.settings.show_commands.then(|| self.show(prepared)).transpose()?;
+        announce(build, || format!("{description} (`{}`)", self.owner()), reasons, command);
 
         let (start, clock, mut messages) = (Moment::now(), Instant::now(), Vec::new());
         let invocation = invocation(slot, &prepared.program, &prepared.command.words, &prepared.env);
@@ -196,10 +206,11 @@ impl<'a> Job<'a> {
             ..MESSAGE_LIMIT => messages.extend_from_slice(bytes),
             _ => {}
         };
-        let exit =
-            slot.run(invocation, Watch { timeout: None, should_stop: &|| build.should_stop(), output: &mut keep })?;
-        drop((activity, lease));
-        let cost = Cost { milliseconds: clock.elapsed().as_millis() as u64, failed_attempts: 0 };
+        let watch = Watch { timeout: None, should_stop: &|| build.should_stop(), output: &mut keep };
+        let exit = make::run(build.request.pool, &self.spawn.requirements, slot, invocation, watch)?;
+        drop(activity);
+        let milliseconds = clock.elapsed().as_millis() as u64;
+        let cost = Cost { milliseconds, peak_megabytes: slot.peak_megabytes(), failed_attempts: 0 };
         let messages = from_workspace_root(messages, slot);
 
         let checked = match exit {
@@ -233,12 +244,12 @@ impl<'a> Job<'a> {
     ) -> Result<&'s mut Slot, Halt> {
         let build = self.build;
         let demand = resources::demand(self.spawn.resources, &self.spawn.requirements)?;
-        let _lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
+        let _lease = build.request.pool.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
         let _activity = Activity::begin(build, format!("{}, a second time", self.description()));
         let slot = self.prepare(strategy, prepared, slots)?;
         let invocation = invocation(slot, &prepared.program, &prepared.command.words, &prepared.env);
         let watch = Watch { timeout: None, should_stop: &|| build.should_stop(), output: &mut |_| {} };
-        match slot.run(invocation, watch)? {
+        match make::run(build.request.pool, &self.spawn.requirements, slot, invocation, watch)? {
             Exit::Stopped => Err(Halt::Stopped),
             exit if exit.is_success() => Ok(slot),
             exit => Err(error!("`{}` is not deterministic: its second run {exit}", self.owner())
@@ -338,6 +349,15 @@ impl<'a> Job<'a> {
             )
             .help("copy the file, or link to it by a relative path")),
         }
+    }
+}
+
+/// Shows a command that is about to run and the reasons for that, as far as either is asked for.
+pub(crate) fn announce(build: &Build, heading: impl FnOnce() -> String, reasons: &[Reason], command: Option<String>) {
+    let comments = build.request.settings.explain.then(|| reason::comments(reasons));
+    let text: String = comments.into_iter().chain(command).collect();
+    if !text.is_empty() {
+        build.report(Event::Output { heading: Some(heading()), bytes: text.into() });
     }
 }
 

@@ -55,6 +55,9 @@ impl Expansion {
             return Err(Error::internal("an action template has no outputs"));
         }
         let expansion = Expansion { parts: sources.into_iter().map(part).collect() };
+        if build.forecast.is_some() {
+            return Ok(Some(expansion));
+        }
         expansion.remove_leftovers(build, node)?;
         if expansion.parts.is_empty() {
             expansion.finish(build, node);
@@ -113,12 +116,15 @@ impl Expansion {
         let parts: Vec<_> = records.iter().map(|record| record.definition).collect();
         state.put(Record {
             definition: Fingerprint::of(&(&*node.reference, parts)),
-            key: None,
             declared: [node.inputs].into_iter().chain(node.candidates).collect(),
             reads: cupel_base::depset::unique(reads),
             outputs: node.outputs.clone(),
-            seen: Fingerprint::default(),
-            cost: Cost::default(),
+            cost: Cost {
+                milliseconds: records.iter().map(|record| record.cost.milliseconds).sum(),
+                peak_megabytes: records.iter().map(|record| record.cost.peak_megabytes).max().unwrap_or(0),
+                failed_attempts: 0,
+            },
+            ..Record::default()
         });
     }
 }

@@ -20,7 +20,7 @@ use crate::files::Aspect;
 use crate::sealed;
 use crate::state::Cost;
 
-const FORMAT: &str = "action results 2";
+const FORMAT: &str = "action results 3";
 /// How many results one key keeps, each for other contents of the files that the action turned out to read.
 const RESULTS_PER_KEY: usize = 16;
 const BLOBS: &str = "blobs";

@@ -59,7 +59,7 @@ fn serve() -> io::Result<()> {
     loop {
         let (Order::Start(invocation), Some(output)) = receive(&helper.socket)? else { continue };
         let reply = match start(&invocation, output) {
-            Ok(child) => Reply::Exited(helper.supervise(child)?),
+            Ok(child) => helper.supervise(child)?,
             Err(error) => Reply::Failed(explain(&error, &invocation)),
         };
         send(&helper.socket, &reply, None)?;
@@ -168,8 +168,8 @@ fn is_binary(invocation: &Invocation) -> bool {
 }
 
 impl Helper {
-    /// Waits for `child`, ends what it left running, and returns its wait status.
-    fn supervise(&self, child: Pid) -> io::Result<i32> {
+    /// Waits for `child`, ends what it left running, and says how it ended.
+    fn supervise(&self, child: Pid) -> io::Result<Reply> {
         let mut is_cut_short = false;
         let status = self.wait_for(child, &mut is_cut_short);
         // It fails when the group is empty, as it usually is.
@@ -180,15 +180,15 @@ impl Helper {
         status
     }
 
-    fn wait_for(&self, child: Pid, is_cut_short: &mut bool) -> io::Result<i32> {
+    fn wait_for(&self, child: Pid, is_cut_short: &mut bool) -> io::Result<Reply> {
         loop {
             let mut watched = [PollFd::new(&self.socket, PollFlags::IN), PollFd::new(&self.child_ended, PollFlags::IN)];
             retry_on_intr(|| poll(&mut watched, None))?;
             if !watched[1].revents().is_empty() {
                 let _wakeups = (&self.child_ended).read(&mut [0; 256])?;
-                while let Ok(Some((ended, status))) = process::wait(WaitOptions::NOHANG) {
+                while let Some((ended, reply)) = reap() {
                     if ended == child {
-                        return Ok(status.as_raw());
+                        return Ok(reply);
                     }
                 }
             }
@@ -205,6 +205,17 @@ impl Helper {
             }
         }
     }
+}
+
+/// A child that has ended, if there is one.
+fn reap() -> Option<(Pid, Reply)> {
+    let mut status = 0;
+    // SAFETY: all zeroes is a valid `rusage`, and both pointers are valid for the call.
+    let (ended, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
+    };
+    Some((Pid::from_raw(ended.max(0))?, Reply::Exited(status, (usage.ru_maxrss as u64).div_ceil(1024) as u32)))
 }
 
 /// Orphans become this process's children, so killing children until there is none reaches every descendant.

@@ -314,6 +314,11 @@ impl Slot {
         kept.into_iter().chain(is_filtered.then(|| filtered.to_owned()))
     }
 
+    /// Of the last command's largest process.
+    pub fn peak_megabytes(&self) -> u32 {
+        self.runner.peak_megabytes
+    }
+
     pub fn is_in_memory(&self) -> bool {
         self.mount.is_some()
     }

@@ -66,8 +66,8 @@ pub(super) enum Order {
 pub(super) enum Reply {
     /// A sandbox in memory comes with the descriptor of its root.
     Ready,
-    /// The raw wait status.
-    Exited(i32),
+    /// The raw wait status, and the peak memory of the command's largest process in megabytes.
+    Exited(i32, u32),
     Failed(String),
 }
 

@@ -22,6 +22,8 @@ const GRACE: Duration = Duration::from_secs(5);
 pub(super) struct Runner {
     socket: UnixStream,
     process: Child,
+    /// Of the last command.
+    pub peak_megabytes: u32,
 }
 
 /// The caller's hold on a running command.
@@ -72,7 +74,7 @@ impl Runner {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        let runner = Runner { socket, process };
+        let runner = Runner { socket, process, peak_megabytes: 0 };
         send(&runner.socket, confinement, None)?;
         match receive(&runner.socket)? {
             (Reply::Failed(reason), _) => Err(io::Error::other(reason)),
@@ -81,7 +83,7 @@ impl Runner {
     }
 
     /// An error means that the helper is gone.
-    pub fn run(&self, invocation: Invocation, watch: Watch) -> io::Result<Exit> {
+    pub fn run(&mut self, invocation: Invocation, watch: Watch) -> io::Result<Exit> {
         let (mut reader, writer) = io::pipe()?;
         send(&self.socket, &Order::Start(invocation), Some(writer.as_fd()))?;
         // `writer` stays open here, so that the only wake-up of a silent command is the helper's reply.
@@ -100,7 +102,10 @@ impl Runner {
                     unread = unread.saturating_sub(length);
                 }
                 return match receive(&self.socket)?.0 {
-                    Reply::Exited(status) => Ok(verdict.unwrap_or(Exit::Ended(ExitStatus::from_raw(status)))),
+                    Reply::Exited(status, peak) => {
+                        self.peak_megabytes = peak;
+                        Ok(verdict.unwrap_or(Exit::Ended(ExitStatus::from_raw(status))))
+                    }
                     Reply::Failed(reason) => Ok(Exit::NotStarted(reason)),
                     Reply::Ready => Err(io::Error::other("the helper answered out of turn")),
                 };

@@ -14,7 +14,8 @@ use super::junit;
 use super::run::{LOG, REPORT, Setup, UNDECLARED_OUTPUTS, end_of_log};
 use crate::build::Halt;
 use crate::sandbox::{Entry, Exit, Invocation, Isolation, Slot, Slots, Watch};
-use crate::spawn::{Activity, invocation};
+use crate::spawn::{Activity, announce, invocation};
+use crate::{Reason, make};
 use crate::{TestOutput, TestStatus, command, disk, hidden, runfiles, staging, status};
 
 /// Ends the heading of a log.
@@ -43,14 +44,15 @@ const PLACES: [(&str, &str, bool); 11] = [
 pub(super) struct Attempt {
     pub status: TestStatus,
     pub duration: Duration,
+    pub peak_megabytes: u32,
     pub unsandboxed: bool,
 }
 
 impl Attempt {
     /// Leaves the log, the report and the undeclared outputs in the log folder.
-    pub fn run(setup: &Setup, slots: &mut Slots) -> Result<Attempt, Halt> {
-        let (build, name) = (setup.build, setup.run.name(setup.test));
-        let _activity = Activity::begin(build, format!("Testing {name}"));
+    pub fn run(setup: &Setup, reasons: &[Reason], slots: &mut Slots) -> Result<Attempt, Halt> {
+        let build = setup.build;
+        let _activity = Activity::begin(build, setup.run.description(setup.test));
         let needs = setup.strategy.needs(build, slots)?;
         let entries = if needs.isolation == Isolation::None { Vec::new() } else { entries(setup) };
         let slot = build.sandboxes.prepare(slots, &needs, &entries, &[&working_folder(setup)])?;
@@ -71,9 +73,10 @@ impl Attempt {
                 build.report(Event::Output { heading: None, bytes: bytes.to_vec() });
             }
         };
-        let (invocation, clock) = (start(setup, slot), Instant::now());
+        let (invocation, clock) = (start(setup, slot, reasons), Instant::now());
         let watch = Watch { timeout: Some(setup.timeout), should_stop: &|| build.should_stop(), output: &mut output };
-        let (exit, duration) = (slot.run(invocation, watch)?, clock.elapsed());
+        let exit = make::run(build.request.pool, &setup.test.spec.requirements, slot, invocation, watch)?;
+        let duration = clock.elapsed();
 
         let failure = match exit {
             Exit::Stopped => return Err(Halt::Stopped),
@@ -100,7 +103,7 @@ impl Attempt {
             (_, Some(_)) => TestStatus::Failed,
             (_, None) => TestStatus::Passed,
         };
-        Ok(Attempt { status, duration, unsandboxed: !slot.is_sandboxed() })
+        Ok(Attempt { status, duration, peak_megabytes: slot.peak_megabytes(), unsandboxed: !slot.is_sandboxed() })
     }
 }
 
@@ -133,7 +136,7 @@ fn entries<'a>(setup: &Setup<'a>) -> Vec<Entry<'a>> {
     entries
 }
 
-fn start(setup: &Setup, slot: &Slot) -> Invocation {
+fn start(setup: &Setup, slot: &Slot, reasons: &[Reason]) -> Invocation {
     let (run, settings) = (&setup.test.spec.run, &setup.build.request.test_settings);
     let (root, scratch) = (slot.root_inside(), slot.temporary_folder().1);
     let text = |path: PathBuf| Str::from(path.to_string_lossy());
@@ -163,10 +166,8 @@ fn start(setup: &Setup, slot: &Slot) -> Invocation {
         setup.wrapper_words.iter().chain(setup.runner).cloned().chain([text(own)]).chain(run.args.iter().cloned()),
     );
     words.extend(settings.args.iter().map(Str::from));
-    if setup.build.request.settings.show_commands {
-        let heading = Some(format!("Testing {}", setup.run.name(setup.test)));
-        setup.build.report(Event::Output { heading, bytes: command::show(&folder, &env, &words).into() });
-    }
+    let command = setup.build.request.settings.show_commands.then(|| command::show(&folder, &env, &words));
+    announce(setup.build, || setup.run.description(setup.test), reasons, command);
     Invocation { folder, ..invocation(slot, setup.wrapper.as_ref().unwrap_or(&words[0]), &words, &env) }
 }
 

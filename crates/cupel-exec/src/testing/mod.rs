@@ -11,7 +11,7 @@ use std::time::Duration;
 use cupel_base::{Depset, Result, path};
 use cupel_plan::{Artifact, RunSpec};
 
-pub(crate) use run::perform;
+pub(crate) use run::{costs, perform};
 
 use crate::build::Build;
 use crate::graph::{Builder, Graph, Work};
@@ -22,7 +22,7 @@ use crate::{Request, Test, TestOutput, TestResult, TestStatus};
 /// One shard of one run of a test.
 pub(crate) struct TestRun {
     /// An index into [`Request::tests`].
-    test: usize,
+    pub test: usize,
     /// Counted from 0. `shards` is 0 for a test that is not sharded.
     shard: u32,
     shards: u32,
@@ -63,6 +63,10 @@ impl TestRun {
             "" => test.spec.label.to_string(),
             position => format!("{} ({position})", test.spec.label),
         }
+    }
+
+    pub fn description(&self, test: &Test) -> String {
+        format!("Testing {}", self.name(test))
     }
 
     fn log_dir(&self, test: &Test) -> String {

@@ -15,19 +15,21 @@ use crate::files::{Aspect, Content, FileId, Moment};
 use crate::graph::Graph;
 use crate::machine::loader;
 use crate::outputs::{Harvest, Transfer};
+use crate::reason::Recipe;
 use crate::reuse::Identity;
 use crate::sandbox::Slots;
 use crate::state::Cost;
 use crate::strategy::Strategy;
-use crate::{Test, TestOutput, TestStatus, resources, runfiles};
+use crate::{Pending, Reason, Test, TestOutput, TestStatus, runfiles};
 
 pub(super) const LOG: &str = "test.log";
 pub(super) const REPORT: &str = "test.xml";
 pub(super) const UNDECLARED_OUTPUTS: &str = "test.outputs";
 const ATTEMPTS: &str = "test_attempts";
 const TIMEOUTS: [(&str, u32); 4] = [("short", 60), ("moderate", 300), ("long", 900), ("eternal", 3600)];
-/// Bazel's estimates, in megabytes.
-const MEMORY: [(&str, f64); 4] = [("small", 20.0), ("medium", 100.0), ("large", 300.0), ("enormous", 800.0)];
+/// For a test that has never passed here: seconds, and Bazel's estimates in megabytes.
+const GUESSES: [(&str, u64, u32); 4] =
+    [("small", 1, 20), ("medium", 2, 100), ("large", 20, 300), ("enormous", 100, 800)];
 /// How much of a log is shown on the terminal.
 const SHOWN_LOG: u64 = 1 << 20;
 
@@ -46,6 +48,15 @@ pub(super) struct Setup<'a> {
     pub runner: &'a [Str],
     pub timeout: Duration,
     pub strategy: Strategy,
+}
+
+/// What the run cost when it last passed, and a guess by the test's size.
+pub(crate) fn costs(build: &Build, run: &TestRun) -> (Option<Cost>, Cost) {
+    let (state, test) = (&build.state, &build.request.tests[run.test]);
+    let log = state.files.find(&path::join(&run.log_dir(test), LOG), Aspect::Contents);
+    let (_, seconds, peak_megabytes) = *GUESSES.iter().find(|guess| test.spec.size == guess.0).unwrap_or(&GUESSES[1]);
+    let guess = Cost { milliseconds: 1000 * seconds, peak_megabytes, failed_attempts: 0 };
+    (log.and_then(|log| state.record(log)).map(|record| record.cost), guess)
 }
 
 pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: &mut Slots) -> Result<(), Halt> {
@@ -109,27 +120,41 @@ impl<'a> Setup<'a> {
         let command = (spec.run.executable.path(), &spec.run.args, &settings.args, wrapper, self.runner);
         let description = (command, &self.env, &spec.requirements, settings.zip_outputs);
         let outputs = [LOG, REPORT, UNDECLARED_OUTPUTS, ATTEMPTS];
-        let identity = Identity {
+        let mut identity = Identity {
             build,
+            recipe: None,
             definition: Fingerprint::of(&description),
             declared: vec![self.run.inputs],
             fixed: vec![self.run.inputs, build.state.sets.of(host_files)],
             outputs: &outputs.map(|name| build.state.files.id(&self.in_log_dir(name), Aspect::Contents)),
             strategy: &self.strategy,
         };
-        let key = identity.key(&description)?;
         let may_reuse = !self.test.has("external") && settings.cache_results.unwrap_or(self.test.runs <= 1);
-        let known = match may_reuse.then(|| identity.up_to_date()) {
-            Some(None) => identity.restore(key)?.map(|remains| remains.cost),
-            known => known.flatten(),
-        };
-        if let Some(cost) = known {
+        let reuse = |cost| {
             self.show_log(&self.in_log_dir(LOG), true, true);
-            return Ok(self.conclude(TestStatus::Passed, cost, true));
+            Ok(self.conclude(TestStatus::Passed, cost, true))
+        };
+        if may_reuse && let Some(cost) = identity.up_to_date() {
+            return reuse(cost);
+        }
+        let key = identity.key(&description)?;
+        if may_reuse && let Some(cost) = identity.in_place(key) {
+            return reuse(cost);
+        }
+        let words = spec.run.args.iter().map(Str::as_str).chain(settings.args.iter().map(String::as_str));
+        identity.recipe = Some(Recipe::keep(build, words, &self.env));
+        let reasons = if may_reuse { identity.reasons() } else { vec![Reason::NeverReused] };
+        let restored = if may_reuse { identity.restore(key)? } else { None };
+        let (owner, description, is_cached) = (spec.label, self.run.description(self.test), restored.is_some());
+        if build.foresees(|| Pending { owner, description, reasons: reasons.clone(), is_cached }) {
+            return reuse(Cost::default());
+        }
+        if let Some(remains) = restored {
+            return reuse(remains.cost);
         }
 
         let start = Moment::now();
-        let (status, cost, unsandboxed) = self.run_attempts(identity.outputs, slots)?;
+        let (status, cost, unsandboxed) = self.run_attempts(identity.outputs, &reasons, slots)?;
         let reads = if status.is_pass() { self.system_libraries() } else { Vec::new() };
         let is_kept = status.is_pass() && identity.was_steady(&reads, start, &self.run.name(self.test));
         let mut harvest = Harvest { is_stored: is_kept && self.strategy.is_cacheable, ..Harvest::default() };
@@ -164,18 +189,19 @@ impl<'a> Setup<'a> {
     }
 
     /// The last attempt's status, what all cost, and whether there was no sandbox.
-    fn run_attempts(&self, outputs: &[FileId], slots: &mut Slots) -> Result<(TestStatus, Cost, bool), Halt> {
+    fn run_attempts(
+        &self,
+        outputs: &[FileId],
+        reasons: &[Reason],
+        slots: &mut Slots,
+    ) -> Result<(TestStatus, Cost, bool), Halt> {
         let (build, spec) = (self.build, &self.test.spec);
-        let memory_mb = MEMORY.iter().find(|(size, _)| spec.size == *size).map_or(0.0, |size| size.1);
-        let mut demand = resources::demand(Some(cupel_plan::Resources { cpus: 1.0, memory_mb }), &spec.requirements)?;
-        demand.insert(resources::TEST.into(), 1.0);
-        let _lease = build.resources.acquire(&demand, || build.should_stop()).ok_or(Halt::Stopped)?;
-
         outputs.iter().try_for_each(|&output| build.clear_output(build.state.files.path(output)).map(drop))?;
         let allowed = self.test.attempts.unwrap_or(if spec.flaky { 3 } else { 1 });
         let mut cost = Cost::default();
         loop {
-            let Attempt { status, duration, unsandboxed } = Attempt::run(self, slots)?;
+            let Attempt { status, duration, peak_megabytes, unsandboxed } = Attempt::run(self, reasons, slots)?;
+            cost.peak_megabytes = cost.peak_megabytes.max(peak_megabytes);
             cost.milliseconds = cost.milliseconds.max(duration.as_millis() as u64);
             self.show_log(&self.in_log_dir(LOG), status.is_pass(), false);
             if status.is_pass() || cost.failed_attempts + 1 >= allowed {
@@ -192,6 +218,7 @@ impl<'a> Setup<'a> {
 
     fn show_log(&self, log: &str, passed: bool, cached: bool) {
         let is_wanted = match self.build.request.test_settings.output {
+            _ if self.build.forecast.is_some() => false,
             TestOutput::Summary => false,
             TestOutput::Errors => !passed,
             TestOutput::All => true,

@@ -1,22 +1,26 @@
 //! Every file that execution has looked at: its stamp, and what it held. One look for each file and build.
 #![expect(clippy::disallowed_methods, reason = "this is where execution observes the file system")]
 
+mod sweep;
+
 use std::fs::{self, Metadata};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Instant, SystemTime};
 
 use cupel_base::fs::{Stamp, digest_file};
-use cupel_base::{Digest, DigestBuilder, Error, Fingerprint, Result, Str, path};
-use dashmap::DashMap;
+use cupel_base::{Digest, DigestBuilder, Error, Result, Str, path};
 use parking_lot::Mutex;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+
+use crate::Folders;
+use crate::state::{Changes, Row, Table, encode, join};
 
 /// An index into one execution root's table. It stays the same from build to build, and is in no shared key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,16 +70,15 @@ impl Content {
     }
 }
 
-/// A row of the table as it is stored.
-pub(crate) type StoredFile = (Str, Aspect, Option<(Stamp, Content)>);
-
 pub(crate) struct Files {
-    table: boxcar::Vec<File>,
-    /// Not built when nothing changed.
-    index: OnceLock<Index>,
+    table: Table<File>,
+    /// A bit for each stored row.
+    confirmed: Vec<AtomicU64>,
     workspace: Root,
     exec_root: Root,
-    has_news: AtomicBool,
+    /// This build's number.
+    now: u32,
+    begun: Instant,
 }
 
 struct Root {
@@ -83,17 +86,28 @@ struct Root {
     folder: OwnedFd,
 }
 
-struct File {
+pub(crate) struct File {
     /// Absolute, or relative to the execution root.
     path: Str,
     aspect: Aspect,
     sight: Mutex<Sight>,
 }
 
+/// What the last look established, in this build or another. It is the value of a stored row.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Known {
+    content: Option<Content>,
+    /// The build that first saw this content.
+    changed: u32,
+    /// With the mode, if the two vouch for the content.
+    stamp: Option<(Stamp, u32)>,
+}
+
 #[derive(Default)]
 struct Sight {
-    /// What an earlier look established, in this build or another.
-    trusted: Option<(Stamp, Content)>,
+    known: Known,
+    /// Whether `known` differs from what is stored.
+    is_news: bool,
     /// This build's look.
     status: Option<Status>,
     looked: Option<Instant>,
@@ -144,63 +158,90 @@ pub(crate) fn is_in_workspace(path: &str) -> bool {
     !(path.starts_with('/') || is_generated(path) || path.starts_with("external/"))
 }
 
-type Index = DashMap<(Fingerprint, u8), FileId, FxBuildHasher>;
+fn key(path: &str, aspect: Aspect) -> Vec<u8> {
+    encode(&(aspect, path))
+}
 
-fn key(path: &str, aspect: Aspect) -> (Fingerprint, u8) {
-    (Fingerprint::of_bytes(path.as_bytes()), aspect as u8)
+fn split_key<'a>(table: &Table<File>, key: &'a [u8]) -> (Aspect, &'a str) {
+    table.image.decode(key)
+}
+
+/// `is_settled` is left false.
+fn stat(folder: BorrowedFd, path: &str, aspect: Aspect) -> Status {
+    let flags = if aspect == Aspect::Link { AtFlags::SYMLINK_NOFOLLOW } else { AtFlags::empty() };
+    match rustix::fs::statat(folder, if path.is_empty() { "." } else { path }, flags) {
+        Ok(stat) => {
+            let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(SECOND).wrapping_add(nanos);
+            let stamp = Stamp {
+                size: stat.st_size as u64,
+                mtime_ns: nanos(stat.st_mtime, stat.st_mtime_nsec as i64),
+                ctime_ns: nanos(stat.st_ctime, stat.st_ctime_nsec as i64),
+                inode: stat.st_ino,
+            };
+            Status::Present { stamp, mode: stat.st_mode, is_settled: false }
+        }
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => Status::Absent,
+        Err(_) => Status::Unreachable,
+    }
+}
+
+impl Sight {
+    fn learn(&mut self, content: Content, stamp: Option<(Stamp, u32)>, now: u32) -> Content {
+        let changed = if self.known.content == Some(content) { self.known.changed } else { now };
+        let known = Known { content: Some(content), changed, stamp };
+        self.is_news |= std::mem::replace(&mut self.known, known) != known;
+        *self.content.insert(content)
+    }
+
+    fn forget_this_build(&mut self) {
+        *self = Sight { known: self.known, is_news: self.is_news, ..Sight::default() };
+    }
 }
 
 impl Files {
-    pub fn new(workspace: &Path, exec_root: &Path, stored: Vec<StoredFile>) -> Result<Files> {
+    pub fn new(folders: &Folders, table: Table<File>, now: u32) -> Result<Files> {
         let root = |path: &Path| match rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
             Ok(folder) => Ok(Root { path: path.into(), folder }),
             Err(cause) => Err(Error::io("open", path, cause)),
         };
-        let file =
-            |(path, aspect, trusted)| File { path, aspect, sight: Mutex::new(Sight { trusted, ..Sight::default() }) };
         Ok(Files {
-            table: stored.into_iter().map(file).collect(),
-            index: OnceLock::new(),
-            workspace: root(workspace)?,
-            exec_root: root(exec_root)?,
-            has_news: false.into(),
+            confirmed: (0..table.len().div_ceil(64)).map(|_| 0.into()).collect(),
+            table,
+            workspace: root(&folders.workspace)?,
+            exec_root: root(&folders.exec_root)?,
+            now,
+            begun: Instant::now(),
         })
     }
 
     pub fn len(&self) -> usize {
-        self.table.count()
+        self.table.len()
     }
 
-    pub fn has_news(&self) -> bool {
-        self.has_news.load(Ordering::Relaxed)
-    }
-
-    pub fn to_stored(&self) -> Vec<StoredFile> {
-        self.table.iter().map(|(_, file)| (file.path.clone(), file.aspect, file.sight.lock().trusted)).collect()
-    }
-
-    fn index(&self) -> &Index {
-        self.index.get_or_init(|| {
-            let index = DashMap::with_capacity_and_hasher(self.len(), FxBuildHasher);
-            for (at, file) in &self.table {
-                index.insert(key(&file.path, file.aspect), FileId(at as u32));
-            }
-            index
-        })
+    pub fn changes(&self) -> Changes {
+        let row = |file: &File| join(&key(&file.path, file.aspect), &encode(&file.sight.lock().known));
+        self.table.changes(|file| file.sight.lock().is_news, row)
     }
 
     /// The file's row, if it has one.
     pub fn find(&self, path: &str, aspect: Aspect) -> Option<FileId> {
-        self.index().get(&key(path, aspect)).map(|id| *id)
+        self.table.find(&key(path, aspect)).map(FileId)
     }
 
     pub fn id(&self, path: &str, aspect: Aspect) -> FileId {
-        let add = || FileId(self.table.push(File { path: path.into(), aspect, sight: Mutex::default() }) as u32);
-        *self.index().entry(key(path, aspect)).or_insert_with(add)
+        FileId(self.table.intern(&key(path, aspect), || File { path: path.into(), aspect, sight: Mutex::default() }))
     }
 
     fn file(&self, id: FileId) -> &File {
-        &self.table[id.0 as usize]
+        self.table.get(id.0, |(key, value): Row| {
+            let (aspect, path) = split_key(&self.table, key);
+            let mut sight = Sight { known: self.table.image.decode(value), ..Sight::default() };
+            if let Some((stamp, mode)) = sight.known.stamp.filter(|_| self.is_confirmed(id)) {
+                (sight.status, sight.looked) =
+                    (Some(Status::Present { stamp, mode, is_settled: true }), Some(self.begun));
+            }
+            File { path: path.into(), aspect, sight: Mutex::new(sight) }
+        })
     }
 
     pub fn path(&self, id: FileId) -> &Str {
@@ -223,21 +264,9 @@ impl Files {
 
     fn stat(&self, file: &File) -> Status {
         let now = SystemTime::now();
-        let flags = if file.aspect == Aspect::Link { AtFlags::SYMLINK_NOFOLLOW } else { AtFlags::empty() };
-        let name = if file.path.is_empty() { "." } else { &file.path };
-        match rustix::fs::statat(self.root_of(name).0, name, flags) {
-            Ok(stat) => {
-                let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(SECOND).wrapping_add(nanos);
-                let stamp = Stamp {
-                    size: stat.st_size as u64,
-                    mtime_ns: nanos(stat.st_mtime, stat.st_mtime_nsec as i64),
-                    ctime_ns: nanos(stat.st_ctime, stat.st_ctime_nsec as i64),
-                    inode: stat.st_ino,
-                };
-                Status::Present { stamp, mode: stat.st_mode, is_settled: stamp.is_settled(now) }
-            }
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::NAMETOOLONG) => Status::Absent,
-            Err(_) => Status::Unreachable,
+        match stat(self.root_of(&file.path).0, &file.path, file.aspect) {
+            Status::Present { stamp, mode, .. } => Status::Present { stamp, mode, is_settled: stamp.is_settled(now) },
+            other => other,
         }
     }
 
@@ -259,10 +288,10 @@ impl Files {
         status != Status::Absent
     }
 
-    /// As [`Files::exists`], and also reads a file that has mattered before, since it will again.
-    pub fn prefetch(&self, id: FileId) -> bool {
-        let has_mattered = self.file(id).sight.lock().trusted.is_some();
-        if has_mattered { self.content(id) != Content::Absent } else { self.exists(id) }
+    /// Whether the file has been seen to change after the build numbered `build`, if only by this look.
+    pub fn has_changed_since(&self, id: FileId, build: u32) -> bool {
+        self.content(id);
+        self.file(id).sight.lock().known.changed > build
     }
 
     pub fn link_text(&self, id: FileId) -> Option<String> {
@@ -287,11 +316,12 @@ impl Files {
         let file = self.file(id);
         let mut sight = file.sight.lock();
         if afresh {
-            *sight = Sight { trusted: sight.trusted, ..Sight::default() };
+            sight.forget_this_build();
         }
         if let Some(content) = sight.content {
             return content;
         }
+        let mut trusted = None;
         let content = match self.status(file, &mut sight) {
             _ if file.aspect == Aspect::Nothing => Content::Opaque,
             Status::Absent => Content::Absent,
@@ -306,19 +336,14 @@ impl Files {
                 sight.members = Some(members);
                 Content::Folder(Digest::of_bytes(&bytes))
             }
-            Status::Present { stamp, mode, is_settled } => match sight.trusted {
-                Some((trusted, content)) if trusted == stamp => content,
-                _ => {
-                    let content = self.read(file, mode);
-                    if is_settled && content != Content::Opaque {
-                        sight.trusted = Some((stamp, content));
-                        self.has_news.store(true, Ordering::Relaxed);
-                    }
-                    content
-                }
-            },
+            Status::Present { stamp, mode, is_settled } => {
+                let known = sight.known.content.filter(|_| sight.known.stamp == Some((stamp, mode)));
+                let content = known.unwrap_or_else(|| self.read(file, mode));
+                trusted = (known.is_some() || is_settled && content != Content::Opaque).then_some((stamp, mode));
+                content
+            }
         };
-        *sight.content.insert(content)
+        sight.learn(content, trusted, self.now)
     }
 
     fn read(&self, file: &File, mode: u32) -> Content {
@@ -379,14 +404,11 @@ impl Files {
         let (stamp, content) = (Stamp::of(metadata), Content::of_file(digest, metadata.mode()));
         // Any later write moves the modification time, which makes up for the change time being new.
         let is_settled = Stamp { ctime_ns: stamp.mtime_ns, ..stamp }.is_settled(SystemTime::now());
-        *self.file(id).sight.lock() = Sight {
-            trusted: is_settled.then_some((stamp, content)),
-            status: Some(Status::Present { stamp, mode: metadata.mode(), is_settled }),
-            looked: Some(Instant::now()),
-            content: Some(content),
-            members: None,
-        };
-        self.has_news.store(true, Ordering::Relaxed);
+        let mut sight = self.file(id).sight.lock();
+        sight.forget_this_build();
+        sight.status = Some(Status::Present { stamp, mode: metadata.mode(), is_settled });
+        sight.looked = Some(Instant::now());
+        sight.learn(content, is_settled.then_some((stamp, metadata.mode())), self.now);
     }
 
     /// Whether a command that began at `start` has surely seen what [`Files::content`] says.
