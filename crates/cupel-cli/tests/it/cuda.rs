@@ -299,6 +299,7 @@ const WITH_LIBRARIES: &str = r#"
     -- app.cu --
     #include <nvrtc.h>
     #include <stdio.h>
+    __global__ void kernel() {}
     int main() { printf("%d\n", mark()); }
     -- driven.c --
     #include <cuda.h>
@@ -317,6 +318,7 @@ const PARTS: &str = r#"
         cp -rs "$INCLUDE"/. "$1"
         rm -f "$1/nvrtc.h" "$1/cufft.h"
         ln -s "$LIB"/libcudart_static.a "$LIB"/libcudadevrt.a "$2"
+        ln -s "$(find "$NVVM/" "$LIB/" -name libnvvm.so.4 -print -quit)" "$2"
         echo 'extern "C" int mark();' > "$1/nvrtc.h"
         echo 'int mark() { return 5; }' | gcc -xc - -shared -Wl,-soname,libnvrtc.so$3 -o "$2/libnvrtc.so$3"
         echo 'int cuInit() { return 0; }' | gcc -xc - -shared -Wl,-soname,libcuda.so.1 -o "$2/stubs/libcuda.so"
@@ -336,6 +338,7 @@ fn check_layout(script: &str, variable: &str, folder: &str) -> Option<Cuda> {
         value.push(":/usr/bin:/bin");
     }
     let cupel = |arguments| cuda.ws.cupel(arguments).env(variable, &value);
+    cuda.ws.write(".cupelrc", "build --cuda_archs=lto_80\n");
     cupel("run //:app").ok().prints("5");
     cupel("build //:driven").ok();
     cuda.ws.sh("readelf -d bazel-bin/driven").says("libcuda.so.1").lacks("stubs");
@@ -377,7 +380,7 @@ fn wheels_are_found_in_an_environment_and_their_libraries_count_by_content() {
         cu=$PWD/venv/lib/python3.12/site-packages/nvidia/cu13
         programs $cu/bin
         libraries $cu/include $cu/lib .13
-        ln -s "$NVVM" $cu/nvvm
+        mkdir $cu/nvvm; ln -s "$NVVM"/{bin,libdevice} $cu/nvvm
         profile $cu/bin $cu/nvvm/{bin,libdevice} $cu/{include,lib}
     "#;
     let Some(cuda) = check_layout(script, "CUDA_PATH", "venv") else { return };

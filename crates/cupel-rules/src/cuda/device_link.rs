@@ -53,21 +53,20 @@ pub fn device_link(scope: &Scope, inputs: &[&LinkerInput], output: &Artifact) ->
         }
     }
 
-    let flags: Vec<_> = all.iter().flat_map(|code| &code.flags).cloned().collect();
-    let objects: Vec<_> = units.iter().flat_map(|unit| &unit.files).cloned().collect();
-    let mut words = vec![Str::from("-dlink")];
-    words.extend(nvcc::architectures(&wanted));
-    words.extend(units.iter().flat_map(|unit| &unit.codes).any(|code| code.form == Form::Lto).then(|| "-dlto".into()));
-    words.extend(flags.iter().cloned().chain(objects.iter().map(|object| object.path().clone())));
-    // Each object has been compiled with this host compiler, so a refusal has been heard or overruled.
-    let allowance = [Str::from("--allow-unsupported-compiler")];
-    words.extend(allowance.clone());
-
     let name = output.root_relative_path();
     let folder = path::join(path::dirname(name), &path::join("_objs", path::basename(name)));
+    // Each object has been compiled with this host compiler, so a refusal has been heard or overruled.
+    let mut words = vec![Str::from("-dlink"), "--allow-unsupported-compiler".into()];
+    let mut nvcc = Nvcc::new(scope, &first.toolkit, &words)?;
+    let mut files: Vec<_> = units.iter().flat_map(|unit| &unit.files).cloned().collect();
+    words.extend(nvcc::architectures(&wanted));
+    words.extend(all.iter().flat_map(|code| &code.flags).chain(files.iter().map(Artifact::path)).cloned());
+    if units.iter().flat_map(|unit| &unit.codes).any(|code| code.form == Form::Lto) {
+        words.push("-dlto".into());
+        files.extend(nvcc.lead_to_optimiser(&folder)?);
+    }
     let object = scope.declare_at_root(&path::join(&folder, "device_link.o"));
-    let progress = format!("Linking the device code of {name}");
-    Nvcc::new(scope, &first.toolkit, &allowance)?.run("CudaDeviceLink", progress, words, objects, &object, None)?;
+    nvcc.run("CudaDeviceLink", format!("Linking the device code of {name}"), words, files, &object, None)?;
     Ok(Some(object))
 }
 

@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use cupel_base::{Depset, Result, Shared, Str, error};
-use cupel_plan::{ActionKind, Artifact, Callback, CommandLine, Depfile, Expander, Spawn, quote};
+use cupel_base::{Depset, Result, Shared, Str, error, path};
+use cupel_plan::{ActionKind, Artifact, ArtifactKind, Callback, CommandLine, Depfile, Expander, Spawn, quote};
 
 use super::archs::Code;
 use super::host_compiler::AcceptedCompiler;
-use super::toolkit::Toolkit;
+use super::toolkit::{StrayOptimiser, Toolkit};
 use crate::cc::compile::CompileVariables;
 use crate::cc::features::actions;
 use crate::cc::scope::Scope;
@@ -131,6 +131,31 @@ impl<'a> Nvcc<'a> {
         host.search_dirs.extend_from_slice(&toolkit.include_folders);
         spawn.host = Some(Shared::new(host));
         Ok(Nvcc { scope, toolkit, spawn, words, features, standard })
+    }
+
+    /// Has `nvlink` find an optimiser that lies elsewhere, through a link in `folder`. Returns that link, if needed.
+    pub fn lead_to_optimiser(&mut self, folder: &str) -> Result<Option<Artifact>> {
+        let (scope, toolkit) = (self.scope, self.toolkit);
+        let Some(StrayOptimiser { library, nvlink }) = &toolkit.stray_optimiser else { return Ok(None) };
+        let link = scope.rule.declare_in_bin(&path::join(folder, "nvvm/lib64/libnvvm.so"), ArtifactKind::Symlink);
+        let kind = ActionKind::SymlinkToPath { target: library.clone() };
+        scope.register(
+            "UnresolvedSymlink",
+            format!("Linking to {library}"),
+            Depset::empty(),
+            vec![link.clone()],
+            kind,
+        )?;
+        // `nvcc` takes that folder only if it does without its profile, so the rest of the profile is given too.
+        let nvvm = path::dirname(path::dirname(link.path()));
+        self.words.extend(["--dont-use-profile".into(), format!("--libdevice-directory={nvvm}/libdevice").into()]);
+        let includes = toolkit.include_folders.iter().filter(|folder| *folder != "/usr/include");
+        self.words.extend(includes.flat_map(|folder| include("-I", folder)));
+        self.words.extend(toolkit.library_folders.iter().flat_map(|folder| ["-L".into(), folder.clone()]));
+        let search = self.spawn.env.fixed.entry("PATH".into()).or_insert_with(|| "/bin:/usr/bin".into());
+        *search = format!("{}:{search}", path::dirname(nvlink)).into();
+        self.spawn.env.inherited.retain(|name| name != "PATH");
+        Ok(Some(link))
     }
 
     pub fn run(

@@ -58,6 +58,14 @@ pub struct Toolkit {
     pub files: Vec<Str>,
     /// The program that lists the machine's GPUs.
     pub device_query: Option<Str>,
+    pub stray_optimiser: Option<StrayOptimiser>,
+}
+
+/// `nvlink` loads its optimiser only as `nvvm/lib64/libnvvm.so`. The wheels and Debian keep it among the libraries.
+#[derive(Serialize, Deserialize)]
+pub struct StrayOptimiser {
+    pub library: Str,
+    pub nvlink: Str,
 }
 
 impl std::fmt::Display for Toolkit {
@@ -180,7 +188,7 @@ impl Key for ToolkitFor {
         };
 
         let programs: Vec<_> = layout::program_folders(&roots).iter().map(|folder| text(folder)).collect();
-        let mut files = vec![PathBuf::from(&nvcc)];
+        let mut files = vec![nvcc.clone()];
         for folder in programs.iter().chain(&folders.library) {
             files.extend(PARTS.map(|name| Path::new(folder.as_str()).join(name)));
         }
@@ -192,6 +200,9 @@ impl Key for ToolkitFor {
         let mut seen = rustc_hash::FxHashSet::default();
         let files = real.iter().filter(|(real, _)| real.is_some() && seen.insert(real)).map(|(_, file)| text(file));
 
+        let stray = find(ctx, &folders.library, "libnvvm.so.4")?.zip(find(ctx, &programs, "nvlink")?);
+        let is_in_place = find(ctx, &programs, "libnvvm.so")?.is_some();
+
         Ok(Lookup::Found(Shared::new(Toolkit {
             root: text(&root),
             layout: layout::name(ctx, &root)?.into(),
@@ -200,6 +211,7 @@ impl Key for ToolkitFor {
             nvcc: text(&nvcc),
             files: files.collect(),
             device_query: find(ctx, &programs, "__nvcc_device_query")?,
+            stray_optimiser: stray.filter(|_| !is_in_place).map(|(library, nvlink)| StrayOptimiser { library, nvlink }),
             include_folders: folders.include,
             library_folders: folders.library,
             cross_target: folders.cross_target,
