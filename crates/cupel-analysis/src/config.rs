@@ -64,7 +64,7 @@ impl Configuration {
     }
 
     /// The configuration of tools that run on `platform`. As in Bazel, build settings reach it.
-    pub(crate) fn for_exec(&self, platform: Label) -> Result<Config> {
+    pub fn for_exec(&self, platform: Label) -> Result<Config> {
         let mut tools = Configuration { options: self.options.for_exec(), under_analysis_test: false, ..self.clone() };
         // A changed flag keeps tools apart only if it still makes a difference to them.
         tools.changes.retain(|name, _| !is_flag(*name) || BuildOptions::flag(name.name()).is_ok_and(reaches_tools));

@@ -22,10 +22,10 @@ pub(crate) struct Owner<'a> {
     pub mappings: &'a Mappings,
 }
 
-struct Edge {
-    attribute: usize,
+pub(crate) struct Edge {
+    pub attribute: usize,
     split_key: Option<Str>,
-    key: TargetKey,
+    pub key: TargetKey,
 }
 
 impl Owner<'_> {
@@ -63,7 +63,7 @@ impl Owner<'_> {
         })
     }
 
-    async fn edges(&self, attrs: &Attrs, groups: &ExecGroups) -> Result<Vec<Edge>> {
+    pub async fn edges(&self, attrs: &Attrs, groups: &ExecGroups) -> Result<Vec<Edge>> {
         let mut edges = Vec::new();
         for (index, (attribute, value)) in attrs.schema().values().zip(&attrs.values).enumerate() {
             let mut labels = Vec::new();

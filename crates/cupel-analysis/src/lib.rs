@@ -1,11 +1,13 @@
 //! Configured targets: configurations, `select`, toolchains, transitions and aspects. Nothing here knows C++.
 
 mod aspect;
+mod aspect_flags;
 mod checks;
 mod config;
 mod context;
 mod dependencies;
 mod finish;
+mod inspect;
 mod platform_flags;
 mod repository;
 mod rule;
@@ -21,6 +23,7 @@ mod triple;
 use std::sync::OnceLock;
 
 pub use aspect::{AspectInstance, with_aspects};
+pub use aspect_flags::aspects_of_flags;
 pub use config::{Config, Configuration};
 pub use context::{
     Attrs, Dependency, Features, Locations, Meaning, RuleContext, Toolchains, expand_variables, tokenize,
@@ -28,6 +31,7 @@ pub use context::{
 use cupel_base::{Result, Str};
 use cupel_loading::RuleClass;
 use cupel_value::Providers;
+pub use inspect::{Inspection, Link, inspect};
 pub use repository::{RepositoryRoot, TOPIC_REPOSITORY};
 pub use rules::rules;
 use rustc_hash::FxHashMap;

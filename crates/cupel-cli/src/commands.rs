@@ -8,7 +8,7 @@ use cupel_options::{Command, RcLine};
 
 use crate::exit::Exit;
 use crate::terminal::Terminal;
-use crate::{dependencies, doctor, process, results, show, switches};
+use crate::{dependencies, doctor, process, query, results, show, switches};
 
 pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) -> Result<Exit> {
     let (start, options) = (Instant::now(), &session.options);
@@ -25,6 +25,8 @@ pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) 
         Command::Clean => clean(session, terminal),
         Command::Fetch | Command::Vendor => dependencies::fetch(session, terminal),
         Command::Mod => dependencies::describe_modules(session, terminal),
+        Command::Query | Command::Cquery | Command::Aquery => query::answer(session, terminal),
+        Command::Config => query::configurations(session, terminal),
         Command::Options => switches::list(session, terminal, rc),
         Command::Doctor => doctor::examine(session, terminal),
         _ => cupel_driver::build(session).map(|built| {

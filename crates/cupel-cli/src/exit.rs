@@ -10,6 +10,7 @@ pub enum Exit {
     TestsFailed = 3,
     NoTests = 4,
     CannotRun = 6,
+    QueryFailed = 7,
     Interrupted = 8,
     Locked = 9,
     Environment = 36,
@@ -17,6 +18,9 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// Of a `query` that kept going past an error.
+    pub const PARTIAL_ANSWER: Exit = Exit::TestsFailed;
+
     pub fn of(error: &Error) -> Exit {
         match error.class {
             ErrorClass::Input => Exit::BuildFailed,

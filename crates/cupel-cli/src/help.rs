@@ -31,6 +31,10 @@ fn describe(command: Command) -> (&'static str, &'static str) {
         Command::Install => ("PATTERN... --prefix=DIR", "Build programs and libraries, and install them"),
         Command::Clean => ("", "Remove this checkout's outputs"),
         Command::Cache => ("[gc]", "Show what the cache holds, or make it smaller"),
+        Command::Query => ("QUERY", "Find targets by their names, attributes and dependencies"),
+        Command::Cquery => ("QUERY", "The same for targets as they are configured"),
+        Command::Aquery => ("QUERY", "Show the actions of targets"),
+        Command::Config => ("[CHECKSUM [CHECKSUM]]", "List configurations, show one, or compare two"),
         Command::Info => ("[KEY...]", "Print where things are"),
         Command::Options => ("[PATTERN...]", "List the project's switches and configs"),
         Command::Doctor => ("", "Show the compilers and SDKs that are here, and what is missing"),
@@ -85,7 +89,9 @@ fn command_page(command: Command) -> String {
     // The others accept the flags of `build`, since rc files give them, but few of those matter there.
     let lists_all = matches!(command, Command::Build | Command::Test);
     let is_listed = |flag: &&Flag| match command {
-        Command::Mod | Command::Fetch | Command::Vendor => flag.commands.is_empty() || flag.commands.contains(&command),
+        Command::Mod | Command::Fetch | Command::Vendor | Command::Query => {
+            flag.commands.is_empty() || flag.commands.contains(&command)
+        }
         _ => flag.commands.contains(&command) || (lists_all && flag.applies_to(command)),
     };
     // The command's own flags are last in the table, and first on its page.

@@ -9,6 +9,7 @@ mod exit;
 mod help;
 mod process;
 mod progress;
+mod query;
 mod rc_files;
 mod results;
 mod switches;
@@ -118,9 +119,9 @@ fn find_command(name: &str) -> Result<Command> {
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.
-fn show(text: &str) -> Result<Exit> {
+fn show(text: &(impl AsRef<[u8]> + ?Sized)) -> Result<Exit> {
     let mut stdout = std::io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Error::environment(format!("cannot write to standard output: {cause}")))
         }

@@ -165,11 +165,16 @@ fn patterns(session: &Session) -> Result<Vec<String>> {
     Ok(patterns)
 }
 
-fn read_patterns(file: &Path) -> Result<Vec<String>> {
+/// A file that a flag names.
+pub(crate) fn read_text(file: &Path) -> Result<String> {
     let text = std::fs::read_to_string(file)
         .map_err(|cause| Error::usage(format!("cannot read `{}`: {cause}", file.display())))?;
-    let lines =
-        text.trim_start_matches('\u{feff}').lines().map(|line| line.split('#').next().unwrap_or_default().trim());
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn read_patterns(file: &Path) -> Result<Vec<String>> {
+    let text = read_text(file)?;
+    let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
     Ok(lines.filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }
 

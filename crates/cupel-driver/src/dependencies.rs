@@ -88,9 +88,10 @@ pub fn fetch(session: &Session) -> Result<FetchReport, Failure> {
 /// What `mod` prints.
 pub fn describe_modules(session: &Session) -> Result<String, Failure> {
     let options = &session.options;
+    let output = options.output_format("text json graph")?;
     let query = || ModQuery {
         words: options.arguments.iter().map(Str::from).collect(),
-        output: options.get_str("output").into(),
+        output: output.into(),
         depth: options.get_int("depth").try_into().ok(),
         verbose: options.get_bool("verbose"),
         base_module: options.get_str("base_module").into(),

@@ -55,7 +55,7 @@ fn create(session: &Session) -> Result<Engine, Failure> {
 }
 
 fn native_rules() -> Vec<NativeRule> {
-    cupel_analysis::rules().into_iter().chain(cupel_rules::rules()).collect()
+    cupel_analysis::rules().into_iter().chain(cupel_rules::rules()).chain([cupel_query::genquery()]).collect()
 }
 
 fn builtins() -> Builtins {

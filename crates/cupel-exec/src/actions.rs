@@ -5,7 +5,6 @@ use cupel_base::{Error, Fingerprint, Label, Result, Str, error, path};
 use cupel_plan::{Action, ActionKind, Artifact, Contents, SpawnTemplate};
 
 use crate::build::{Build, Halt};
-use crate::command::param_file_text;
 use crate::files::{Aspect, Content, FileId, Moment};
 use crate::graph::{ActionNode, Graph, file_of};
 use crate::sandbox::Slots;
@@ -101,8 +100,9 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
         ActionKind::Write { contents: Contents::Text(text), .. } => {
             action.outputs.iter().try_for_each(|output| build.write_output(output.path(), text.as_bytes()))?;
         }
+        ActionKind::Write { contents: Contents::Bytes(bytes), .. } => build.write_output(path, bytes)?,
         ActionKind::Write { contents: Contents::Arguments(line), .. } => {
-            build.write_output(path, param_file_text(&line.expand(build)?, line.format).as_bytes())?;
+            build.write_output(path, line.format.text(&line.expand(build)?).as_bytes())?;
         }
         ActionKind::ExpandTemplate { template, substitutions, .. } => {
             let start = Moment::now();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cupel_base::{Result, Str, bail, error, path};
-use cupel_plan::{CommandLine, ParamFileFormat, quote};
+use cupel_plan::{CommandLine, quote};
 use serde::Serialize;
 
 use crate::build::Build;
@@ -34,10 +34,8 @@ impl Command {
             };
             let path = format!("{output}-{}.params", command.files.len());
             command.words.push(param_file.argument.apply(&path));
-            if part.format == ParamFileFormat::FlagPerLine {
-                command.words.extend(flag_lines(&words).1);
-            }
-            command.files.push((path, param_file_text(&words, part.format)));
+            command.words.extend(part.format.left_over(&words));
+            command.files.push((path, part.format.text(&words)));
         }
         match &mut command.words[..] {
             [] => bail!("the command is empty"),
@@ -50,40 +48,6 @@ impl Command {
         }
         Ok(command)
     }
-}
-
-pub(crate) fn param_file_text(words: &[Str], format: ParamFileFormat) -> String {
-    let lines = match format {
-        ParamFileFormat::Multiline => words.iter().map(Str::to_string).collect(),
-        ParamFileFormat::Shell => words.iter().map(|word| quote(word)).collect(),
-        ParamFileFormat::Gcc => words.iter().map(|word| escape_for_gcc(word)).collect(),
-        ParamFileFormat::FlagPerLine => flag_lines(words).0,
-    };
-    lines.into_iter().map(|line: String| line + "\n").collect()
-}
-
-/// Each flag with the word after it, and the words that belong to no flag.
-fn flag_lines(words: &[Str]) -> (Vec<String>, Vec<Str>) {
-    let (mut flags, mut others) = (Vec::new(), Vec::new());
-    let mut words = words.iter().peekable();
-    while let Some(word) = words.next() {
-        if !word.starts_with("--") {
-            others.push(word.clone());
-        } else if let Some(value) = words.next_if(|next| !word.contains('=') && !next.starts_with("--")) {
-            flags.push(format!("{word}={value}"));
-        } else {
-            flags.push(word.to_string());
-        }
-    }
-    (flags, others)
-}
-
-fn escape_for_gcc(word: &str) -> String {
-    if word.is_empty() {
-        return "''".into();
-    }
-    let escape = |c: char| (c.is_ascii_whitespace() || "'\"\\\x0b".contains(c)).then_some('\\').into_iter().chain([c]);
-    word.chars().flat_map(escape).collect()
 }
 
 /// A command that a person can paste into a shell.
@@ -117,19 +81,4 @@ pub(crate) fn find_program(build: &Build, name: &Str, env: &BTreeMap<Str, Str>) 
     Err(error!("cannot find the program `{name}`")
         .note(format!("the action's `PATH` is `{search_path}`"))
         .help("install it, or pass your own `PATH` with `--action_env=PATH`"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn writes_each_format_of_parameter_file() {
-        let words = ["--a", "b c", "it's", "", "--d=e", "--f"].map(Str::from);
-        let text = |format| param_file_text(&words, format);
-        assert_eq!(text(ParamFileFormat::Shell), "--a\n'b c'\n'it'\\''s'\n''\n'--d=e'\n--f\n");
-        assert_eq!(text(ParamFileFormat::Gcc), "--a\nb\\ c\nit\\'s\n''\n--d=e\n--f\n");
-        assert_eq!(text(ParamFileFormat::Multiline), "--a\nb c\nit's\n\n--d=e\n--f\n");
-        assert_eq!(text(ParamFileFormat::FlagPerLine), "--a=b c\n--d=e\n--f\n");
-    }
 }

@@ -26,7 +26,6 @@ const RULES: &[(&str, &str)] = &[
     ("Bazel's own C++ toolchains", "cc_host_toolchain_alias cc_libc_top_alias"),
     ("extra actions", "action_listener extra_action"),
     ("environments", "environment environment_group"),
-    ("queries within a build", "genquery"),
     ("documentation", "starlark_doc_extract"),
 ];
 

@@ -61,15 +61,44 @@ fn named<'a>(arguments: &'a [Argument<'a>], name: &str) -> Option<&'a Argument<'
 }
 
 fn narrow(ctx: &Context, call: Location, find: impl FnOnce(&str, &[Argument]) -> Option<Range<usize>>) -> Location {
-    let Ok(Some(bytes)) = ctx.read_file(Path::new(call.file.as_str())) else { return call };
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim_start_matches('\u{feff}');
-    let line_start: usize = text.split_inclusive('\n').take(call.line.saturating_sub(1) as usize).map(str::len).sum();
-    let before: usize =
-        text[line_start..].chars().take(call.column.saturating_sub(1) as usize).map(char::len_utf8).sum();
-    match find(text, &arguments(text, line_start + before)) {
-        Some(span) => Location::of_span(call.file, text, span),
+    let Some(source) = Source::read(ctx, &call.file) else { return call };
+    match find(&source.text, &arguments(&source.text, source.offset(&call))) {
+        Some(span) => Location::of_span(call.file, &source.text, span),
         None => call,
+    }
+}
+
+/// The text of a file, to look at calls in.
+pub struct Source {
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    pub fn read(ctx: &Context, file: &str) -> Option<Source> {
+        let bytes = ctx.read_file(Path::new(file)).ok()??;
+        let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Some(Source { text, line_starts })
+    }
+
+    fn offset(&self, place: &Location) -> usize {
+        let start = self.line_starts.get(place.line.saturating_sub(1) as usize).map_or(self.text.len(), |start| *start);
+        let before = self.text[start..].chars().take(place.column.saturating_sub(1) as usize);
+        start + before.map(char::len_utf8).sum::<usize>()
+    }
+
+    /// What stands before the call's parenthesis.
+    pub fn callee(&self, call: &Location) -> &str {
+        let line = self.text[self.offset(call)..].lines().next().unwrap_or_default();
+        line.split_once('(').map_or("", |(callee, _)| callee)
+    }
+
+    /// The value of an argument that is a plain string.
+    pub fn literal(&self, call: &Location, name: &str) -> Option<&str> {
+        let all = arguments(&self.text, self.offset(call));
+        let argument = named(&all, name).filter(|argument| argument.strings.first() == Some(&argument.value))?;
+        Some(self.text[argument.value.clone()].trim_matches(['"', '\'']))
     }
 }
 

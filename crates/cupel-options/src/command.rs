@@ -9,6 +9,10 @@ pub enum Command {
     Install,
     Clean,
     Cache,
+    Query,
+    Cquery,
+    Aquery,
+    Config,
     Info,
     Options,
     Doctor,
@@ -21,9 +25,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub const ALL: [Command; 15] = {
+    pub const ALL: [Command; 19] = {
         use Command::*;
-        [Build, Test, Run, Install, Clean, Cache, Info, Options, Doctor, Fetch, Vendor, Mod, Version, Help, Shutdown]
+        [
+            Build, Test, Run, Install, Clean, Cache, Query, Cquery, Aquery, Config, Info, Options, Doctor, Fetch,
+            Vendor, Mod, Version, Help, Shutdown,
+        ]
     };
 
     pub fn from_name(name: &str) -> Option<Command> {
@@ -38,6 +45,10 @@ impl Command {
             Command::Install => "install",
             Command::Clean => "clean",
             Command::Cache => "cache",
+            Command::Query => "query",
+            Command::Cquery => "cquery",
+            Command::Aquery => "aquery",
+            Command::Config => "config",
             Command::Info => "info",
             Command::Options => "options",
             Command::Doctor => "doctor",
@@ -60,6 +71,10 @@ impl Command {
             Install => &[Build, Install],
             Clean => &[Build, Clean],
             Cache => &[Build, Cache],
+            Query => &[Query],
+            Cquery => &[Build, Test, Cquery],
+            Aquery => &[Build, Aquery],
+            Config => &[Build, Config],
             Info => &[Build, Info],
             Options => &[Build, Options],
             Doctor => &[Build, Doctor],

@@ -1,6 +1,6 @@
 //! All that the flags of one command say.
 
-use cupel_base::Error;
+use cupel_base::{Error, Result};
 
 use crate::value::{OptionValue, Values};
 use crate::{BuildOptions, Command, table};
@@ -54,6 +54,15 @@ impl Options {
     /// Replaces a list that is no part of a configuration, for a command that stands for a build with certain flags.
     pub fn set_list(&mut self, name: &str, items: &[&str]) {
         self.values.set(table::known(name), OptionValue::List(items.iter().map(|&item| item.to_owned()).collect()));
+    }
+
+    /// `--output`, which must be one of the words in `formats`. The first is the default.
+    pub fn output_format<'a>(&self, formats: &'a str) -> Result<&'a str> {
+        let given = self.get_str("output");
+        formats.split(' ').find(|format| given.is_empty() || format.eq_ignore_ascii_case(given)).ok_or_else(|| {
+            Error::usage(format!("`{given}` is not a valid value for `--output`"))
+                .help(format!("use one of `{}`", formats.replace(' ', "`, `")))
+        })
     }
 
     fn values_for(&self, name: &str) -> &Values {

@@ -20,6 +20,18 @@ pub struct Action {
     pub kind: ActionKind,
 }
 
+impl Action {
+    /// With the headers that it may read.
+    pub fn all_inputs(&self) -> Depset<Artifact> {
+        let depfile = if let ActionKind::Spawn(spawn) = &self.kind { spawn.depfile.as_ref() } else { None };
+        Depset::union([self.inputs.clone()].into_iter().chain(depfile.map(|depfile| depfile.candidates.clone())))
+    }
+
+    pub fn description(&self) -> String {
+        self.progress_message.as_ref().map_or_else(|| format!("{} {}", self.mnemonic, self.outputs[0]), Str::to_string)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ActionKind {
     Spawn(Box<Spawn>),
@@ -54,6 +66,7 @@ pub enum ActionKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Contents {
     Text(Str),
+    Bytes(Vec<u8>),
     /// As a parameter file would hold them.
     Arguments(CommandLine),
 }

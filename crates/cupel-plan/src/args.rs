@@ -108,6 +108,19 @@ pub trait Expander {
     fn map_each(&self, callback: &Callback, files: &[Artifact]) -> Result<Vec<Str>>;
 }
 
+/// Before anything has run, a directory can only stand for itself.
+pub struct Unexpanded;
+
+impl Expander for Unexpanded {
+    fn files_in(&self, directory: &Artifact) -> Result<Vec<Artifact>> {
+        Ok(vec![directory.clone()])
+    }
+
+    fn map_each(&self, _: &Callback, files: &[Artifact]) -> Result<Vec<Str>> {
+        Ok(files.iter().map(|file| file.path().clone()).collect())
+    }
+}
+
 impl Format {
     pub fn prefix(before: &str) -> Format {
         Format { before: before.into(), after: Str::new() }

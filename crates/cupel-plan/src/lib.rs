@@ -3,6 +3,7 @@
 mod action;
 mod args;
 mod artifact;
+mod param_file;
 mod runfiles;
 mod test;
 

@@ -1,7 +1,7 @@
 //! A registered action as aspects and analysis tests see it.
 
-use cupel_base::{Depset, Result, Shared, Str};
-use cupel_plan::{Action, ActionKind, Artifact, Callback, CommandLine, Contents, Expander, ParamFileFormat, quote};
+use cupel_base::{Depset, Result, Shared};
+use cupel_plan::{Action, ActionKind, Contents, Unexpanded};
 use cupel_value::{Native, Value};
 use serde::{Deserialize, Serialize};
 
@@ -39,25 +39,6 @@ impl Native for TargetActions {
 #[derive(Serialize, Deserialize)]
 pub(super) struct ActionInfo(pub Action);
 
-/// Before anything has run, a directory can only stand for itself.
-struct Unexpanded;
-
-impl Expander for Unexpanded {
-    fn files_in(&self, directory: &Artifact) -> Result<Vec<Artifact>> {
-        Ok(vec![directory.clone()])
-    }
-
-    fn map_each(&self, _: &Callback, files: &[Artifact]) -> Result<Vec<Str>> {
-        Ok(files.iter().map(|file| file.path().clone()).collect())
-    }
-}
-
-fn file_contents(line: &CommandLine) -> Result<String> {
-    let words = line.expand(&Unexpanded)?;
-    let quoted = |word: &Str| if line.format == ParamFileFormat::Shell { quote(word) } else { word.to_string() };
-    Ok(words.iter().map(|word| quoted(word) + "\n").collect())
-}
-
 #[typetag::serde]
 impl Native for ActionInfo {
     fn type_name(&self) -> &'static str {
@@ -76,11 +57,7 @@ impl Native for ActionInfo {
         let action = &self.0;
         Ok(Some(match (name, &action.kind) {
             ("mnemonic", _) => action.mnemonic.clone().into(),
-            ("inputs", ActionKind::Spawn(spawn)) => {
-                let headers = spawn.depfile.as_ref().map(|depfile| depfile.candidates.clone());
-                Depset::union([action.inputs.clone()].into_iter().chain(headers)).into()
-            }
-            ("inputs", _) => action.inputs.clone().into(),
+            ("inputs", _) => action.all_inputs().into(),
             ("outputs", _) => Depset::of(action.outputs.clone()).into(),
             ("args", ActionKind::Spawn(spawn)) => Value::list(spawn.command.iter().cloned().map(Args::frozen)),
             ("argv", ActionKind::Spawn(spawn)) => {
@@ -89,7 +66,9 @@ impl Native for ActionInfo {
             ("env", ActionKind::Spawn(spawn)) => Value::dict(spawn.env.fixed.clone()),
             ("env", _) => Value::Dict([].into()),
             ("content", ActionKind::Write { contents: Contents::Text(text), .. }) => text.clone().into(),
-            ("content", ActionKind::Write { contents: Contents::Arguments(line), .. }) => file_contents(line)?.into(),
+            ("content", ActionKind::Write { contents: Contents::Arguments(line), .. }) => {
+                line.format.text(&line.expand(&Unexpanded)?).into()
+            }
             ("substitutions", ActionKind::ExpandTemplate { substitutions, .. }) => Value::dict(substitutions.clone()),
             _ if self.has_field(name) => Value::None,
             _ => return Ok(None),

@@ -18,6 +18,7 @@ mod install;
 mod loading;
 mod machine;
 mod overview;
+mod query;
 mod repos;
 mod reproducible;
 mod rule_api;

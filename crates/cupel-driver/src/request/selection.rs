@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use cupel_base::memo::Context;
 use cupel_base::{Error, Label, Result, Str, error};
-use cupel_loading::{Package, Rule, Target, load_target, locate, resolve_patterns};
+use cupel_loading::suite::{self, Filter, as_suite};
+use cupel_loading::{Package, Rule, Target, load_target, resolve_patterns};
 use cupel_options::{Command, Options};
 use serde::{Deserialize, Serialize};
 
@@ -38,47 +39,6 @@ pub(super) struct Selected {
     pub warnings: Vec<Error>,
 }
 
-/// Words that are wanted and, behind a `-`, words that are not.
-#[derive(Default, Serialize, Deserialize)]
-struct Filter(Vec<Str>);
-
-impl Filter {
-    fn wanted(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|word| !word.starts_with('-')).map(|word| word.strip_prefix('+').unwrap_or(word))
-    }
-
-    fn refuses(&self, words: &[Str]) -> bool {
-        self.0.iter().filter_map(|word| word.strip_prefix('-')).any(|refused| words.iter().any(|word| word == refused))
-    }
-
-    /// As flags filter: one wanted word is enough.
-    fn admits(&self, words: &[Str]) -> bool {
-        let has = |wanted: &str| words.iter().any(|word| word == wanted);
-        !self.refuses(words) && (self.wanted().next().is_none() || self.wanted().any(has))
-    }
-
-    /// As a suite's tags filter: every wanted word is needed, and a test's size counts as one of its tags.
-    fn admits_to_suite(&self, test: &Rule) -> bool {
-        let words = [test.tags(), vec![text(test, "size")]].concat();
-        !self.refuses(&words)
-            && self.wanted().all(|wanted| wanted == "manual" || words.iter().any(|word| word == wanted))
-    }
-}
-
-fn text(rule: &Rule, attribute: &str) -> Str {
-    rule.value(attribute).and_then(|value| value.as_str().cloned()).unwrap_or_default()
-}
-
-fn labels(rule: &Rule, attribute: &str) -> Vec<Label> {
-    let mut labels = Vec::new();
-    rule.attr(attribute).inspect(|value| value.visit_labels(&mut |label| labels.push(label)));
-    labels
-}
-
-fn as_suite(target: &Target) -> Option<&Arc<Rule>> {
-    target.as_rule().filter(|rule| rule.class.file.is_none() && rule.kind() == "test_suite")
-}
-
 impl Selection {
     pub fn new(options: &Options, working_dir: &str, patterns: &[String]) -> Selection {
         let (runs_tests, tests_only) = (options.command == Command::Test, options.get_bool("build_tests_only"));
@@ -102,7 +62,7 @@ impl Selection {
         // Taking a suite away takes its tests away, also from other suites.
         let mut excluded: HashSet<Label> = resolved.excluded.iter().map(Target::label).collect();
         for suite in resolved.excluded.iter().filter_map(as_suite) {
-            excluded.extend(expand_suite(ctx, suite).await.into_iter().flatten().map(|test| test.label));
+            excluded.extend(suite::expand(ctx, suite, true).await.into_iter().flatten().map(|test| test.label));
         }
         let mut places = std::collections::HashMap::new();
         for (target, is_explicit) in &resolved.targets {
@@ -112,7 +72,7 @@ impl Selection {
                 continue;
             }
             let members = match as_suite(target) {
-                Some(suite) => expand_suite(ctx, suite).await.map(|tests| {
+                Some(suite) => suite::expand(ctx, suite, true).await.map(|tests| {
                     tests.into_iter().filter(|test| !excluded.contains(&test.label)).map(Target::Rule).collect()
                 }),
                 None if self.one_dependency => one_dependency(ctx, target).await.map(|rule| vec![Target::Rule(rule)]),
@@ -139,37 +99,9 @@ impl Selection {
 
     fn admits_test(&self, test: &Rule) -> bool {
         let language = test.kind().strip_suffix("_test").unwrap_or(test.kind());
-        let words = [test.tags(), vec![text(test, "size")], vec![text(test, "timeout")], vec![language.into()]];
+        let words = [test.tags(), vec![test.text("size")], vec![test.text("timeout")], vec![language.into()]];
         self.test_filters.iter().zip(&words).all(|(filter, words)| filter.admits(words))
     }
-}
-
-/// The tests of a suite and of the suites in it. A suite's tags filter only the tests that it lists itself.
-async fn expand_suite(ctx: &Context, top: &Arc<Rule>) -> Result<Vec<Arc<Rule>>> {
-    let (mut suites, mut next, mut tests) = (vec![top.clone()], 0, Vec::new());
-    while let Some(suite) = suites.get(next).cloned() {
-        next += 1;
-        let (filter, listed) = (Filter(suite.tags()), labels(&suite, "tests"));
-        if listed.is_empty() {
-            let (package, _) = load_target(ctx, suite.label).await?;
-            let implied = package.rules().filter(|rule| rule.class.test && !rule.has_tag("manual"));
-            tests.extend(implied.filter(|test| filter.admits_to_suite(test)).cloned());
-        }
-        for label in listed {
-            let here = || locate::label(ctx, &suite, "tests", label);
-            let (_, member) = load_target(ctx, label).await.map_err(|cause| cause.at(here()))?;
-            match (as_suite(&member), member.as_rule()) {
-                (Some(inner), _) if inner.label == top.label => {
-                    return Err(error!("there is a dependency cycle: the suite `{label}` holds itself").at(here()));
-                }
-                (Some(inner), _) if suites.iter().any(|known| known.label == inner.label) => {}
-                (Some(inner), _) => suites.push(inner.clone()),
-                (_, Some(test)) if test.class.test => tests.extend(filter.admits_to_suite(test).then(|| test.clone())),
-                _ => return Err(error!("`{label}` is neither a test nor a `test_suite`").at(here())),
-            }
-        }
-    }
-    Ok(tests)
 }
 
 /// `--compile_one_dependency`: a rule of the file's package that has it as a source, a compiling one for choice.
@@ -186,12 +118,12 @@ async fn one_dependency(ctx: &Context, file: &Target) -> Result<Arc<Rule>> {
 
 /// Directly, or through the package's own file groups.
 fn has_source(package: &Package, rule: &Rule, file: Label) -> bool {
-    let mut pending = ["srcs", "hdrs", "textual_hdrs"].map(|attribute| labels(rule, attribute)).concat();
+    let mut pending = ["srcs", "hdrs", "textual_hdrs"].map(|attribute| rule.labels(attribute)).concat();
     let mut seen = HashSet::new();
     while let Some(label) = pending.pop() {
         if label.package() == package.id() && seen.insert(label) {
             let group = package.get(label.name()).and_then(Target::as_rule).filter(|rule| rule.kind() == "filegroup");
-            pending.extend(group.into_iter().flat_map(|group| labels(group, "srcs")));
+            pending.extend(group.into_iter().flat_map(|group| group.labels("srcs")));
         }
     }
     seen.contains(&file)

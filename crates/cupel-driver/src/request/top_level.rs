@@ -1,15 +1,17 @@
 //! What building a target that was asked for means: its output groups, and those of the command line's aspects.
 
-use cupel_analysis::{AspectInstance, Config, ConfiguredTarget, Incompatibility, TargetKey, TargetKind, with_aspects};
+use cupel_analysis::{
+    AspectInstance, Config, ConfiguredTarget, Incompatibility, TargetKey, TargetKind, aspects_of_flags, with_aspects,
+};
 use cupel_base::memo::{Context, Key, join_all};
 use cupel_base::{Depset, Error, Label, Result, Shared, Str, memo_key};
-use cupel_loading::{AttrType, Attribute, load_aspect, load_target};
+use cupel_loading::load_target;
 use cupel_options::Options;
 use cupel_plan::{Artifact, RunSpec, Runtime, TestSpec};
-use cupel_value::{TargetInfo, Value};
+use cupel_value::TargetInfo;
 use serde::{Deserialize, Serialize};
 
-use super::{list, main_label};
+use super::list;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
@@ -68,31 +70,6 @@ impl Wanted {
         Wanted { groups, aspects: list(options, "aspects"), aspect_parameters: list(options, "aspects_parameters") }
     }
 
-    async fn aspects(&self, ctx: &Context) -> Result<Vec<AspectInstance>> {
-        let mut aspects = Vec::new();
-        for text in &self.aspects {
-            let malformed =
-                || Error::usage(format!("`{text}` names no aspect")).help("write `--aspects=//pkg:file.bzl%name`");
-            let (file, name) = text.split_once('%').ok_or_else(malformed)?;
-            let class = load_aspect(ctx, main_label(ctx, file).await?, name).await?;
-            aspects.push(AspectInstance::new(&class, &|attribute| self.parameter(attribute))?);
-        }
-        Ok(aspects)
-    }
-
-    fn parameter(&self, attribute: &Attribute) -> Result<Option<Value>> {
-        let mut pairs = self.aspect_parameters.iter().filter_map(|pair| pair.split_once('='));
-        let Some((name, text)) = pairs.rfind(|(name, _)| attribute.name == *name) else { return Ok(None) };
-        let value = match attribute.ty {
-            AttrType::Bool => cupel_options::parse_bool(text).map(Value::Bool),
-            AttrType::Int => text.parse().ok().map(Value::Int),
-            _ => Some(text.into()),
-        };
-        let invalid =
-            || Error::usage(format!("the aspect parameter `{name}` is {}, not `{text}`", attribute.ty.describe()));
-        value.map(Some).ok_or_else(invalid)
-    }
-
     fn files(&self, info: &TargetInfo, hidden: bool) -> Depset<Artifact> {
         let default = &info.default;
         let groups = self.groups.iter().filter(|group| group.starts_with('_') == hidden);
@@ -126,7 +103,7 @@ impl Key for TopLevelKey {
     type Output = Vec<Outcome>;
 
     async fn compute(&self, ctx: &Context) -> Result<Vec<Outcome>> {
-        let aspects = self.wanted.aspects(ctx).await?;
+        let aspects = aspects_of_flags(ctx, &self.wanted.aspects, &self.wanted.aspect_parameters).await?;
         let keys: Vec<_> = self.labels.iter().map(|label| TargetKey::new(*label, self.config.clone())).collect();
         let targets = ctx.get_all(keys).await;
         let outcomes = self

@@ -23,6 +23,11 @@ pub struct Selector {
 }
 
 impl Selector {
+    /// Each branch with its key, the default last.
+    pub fn keyed(&self) -> impl Iterator<Item = (Label, &AttrValue)> {
+        self.branches.iter().map(|(key, _)| *key).chain([Label::known("//conditions:default")]).zip(self.values())
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &AttrValue> {
         self.branches.iter().map(|(_, value)| value).chain(self.default.as_deref())
     }

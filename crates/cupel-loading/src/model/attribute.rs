@@ -265,6 +265,16 @@ impl Attribute {
         Attribute { values: values.iter().map(|&value| value.into()).collect(), ..self }
     }
 
+    /// The attributes of its aspects, and of those that they require.
+    pub fn aspect_attributes(&self) -> Vec<&Attribute> {
+        let (mut attributes, mut pending): (Vec<_>, Vec<_>) = (Vec::new(), self.aspects.iter().collect());
+        while let Some(aspect) = pending.pop() {
+            attributes.extend(aspect.attributes.values());
+            pending.extend(&aspect.requires);
+        }
+        attributes
+    }
+
     /// Only the rule's own definition gives it a value.
     pub fn is_private(&self) -> bool {
         self.name.starts_with('_')

@@ -50,6 +50,13 @@ pub struct OutputFile {
     pub rule: Label,
 }
 
+impl SourceFile {
+    /// A file that its package does not declare.
+    pub fn new(label: Label) -> SourceFile {
+        SourceFile { label, visibility: None }
+    }
+}
+
 impl Target {
     pub fn label(&self) -> Label {
         match self {
@@ -78,6 +85,10 @@ impl Target {
 impl Package {
     pub fn id(&self) -> PackageId {
         self.info.id
+    }
+
+    pub fn build_file(&self) -> Label {
+        Label::new(self.id(), cupel_base::path::basename(&self.info.build_file))
     }
 
     /// Sorted by name.

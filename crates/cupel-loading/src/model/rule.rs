@@ -97,6 +97,18 @@ impl Rule {
         }))
     }
 
+    /// The value of a string attribute that is no `select`.
+    pub fn text(&self, name: &str) -> Str {
+        self.value(name).and_then(|value| value.as_str().cloned()).unwrap_or_default()
+    }
+
+    /// The labels in every branch of an attribute.
+    pub fn labels(&self, name: &str) -> Vec<Label> {
+        let mut labels = Vec::new();
+        self.attr(name).inspect(|value| value.visit_labels(&mut |label| labels.push(label)));
+        labels
+    }
+
     pub fn tags(&self) -> Vec<Str> {
         self.value("tags").and_then(|tags| tags.to().ok()).unwrap_or_default()
     }

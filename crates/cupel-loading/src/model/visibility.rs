@@ -94,6 +94,17 @@ impl Visibility {
         visibility
     }
 
+    /// A list that means this for a target in `home`.
+    pub fn labels(&self, home: PackageId) -> Vec<Label> {
+        let label = |spec: &PackageSpec| match *spec {
+            PackageSpec::All => Some(Label::known("//visibility:public")),
+            PackageSpec::Only(package) => (package != home).then(|| Label::new(package, "__pkg__")),
+            PackageSpec::Beneath(top) => Some(Label::new(top, "__subpackages__")),
+        };
+        let labels: Vec<_> = self.groups.iter().copied().chain(self.packages.iter().filter_map(label)).collect();
+        if labels.is_empty() { vec![Label::known("//visibility:private")] } else { labels }
+    }
+
     /// Refuses a misspelt keyword, which would otherwise pass for a package group.
     pub(crate) fn check_entry(label: Label) -> Result<()> {
         let known = ["public", "private", "__pkg__", "__subpackages__"];

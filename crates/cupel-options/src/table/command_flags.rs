@@ -1,7 +1,7 @@
 //! The flags that steer one command and are no part of a configuration.
 
 use super::{Section, check};
-use crate::Command::{Build, Clean, Fetch, Info, Mod, Run, Vendor, Version};
+use crate::Command::{Build, Clean, Fetch, Info, Mod, Query, Run, Vendor, Version};
 use crate::flag::Flag;
 use crate::flag::Kind::*;
 
@@ -21,14 +21,14 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("aspects_parameters", Repeated, "", "Give those aspects the parameter NAME=VALUE").checked(check::assignment),
         Flag::new("run_validations", Bool, "true", "Run validation actions").formerly("experimental_run_validations"),
         Flag::new("skip_incompatible_explicit_targets", Bool, "false", "Skip an incompatible target even if it is named"),
-        Flag::new("deleted_packages", RepeatedCommas, "", "Treat these packages as if they had no BUILD file").only(&[Build, Mod]),
+        Flag::new("deleted_packages", RepeatedCommas, "", "Treat these packages as if they had no BUILD file").only(&[Build, Mod, Query]),
         Flag::new("check_bzl_visibility", Bool, "true", "Refuse a `load` of a file that is not visible").everywhere(),
         Flag::new("workspace_status_command", Text, "", "A command that prints the keys and values for `--stamp`"),
         Flag::new("embed_label", Text, "", "The value of BUILD_EMBED_LABEL in the workspace status").checked(check::one_line),
     ]},
     Section { title: "Running actions", flags: &[
         Flag::new("jobs", Text, "auto", "How many actions run at once: a number, or as in HOST_CPUS*.5").short('j').checked(check::amount),
-        Flag::new("keep_going", Bool, "false", "After an error, build all that does not depend on it").short('k').only(&[Build, Mod]),
+        Flag::new("keep_going", Bool, "false", "After an error, build all that does not depend on it").short('k').only(&[Build, Mod, Query]),
         Flag::new("fresh", Bool, "false", "Run every action again, and replace what was stored"),
         Flag::new("local_resources", Repeated, "", "What actions may use together: cpu=N, memory=MEGABYTES").checked(check::named_amount),
         Flag::new("local_cpu_resources", Text, "", "Short for `--local_resources=cpu=N`").checked(check::amount),
@@ -81,7 +81,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("distdir", Repeated, "", "Look in this folder before downloading").formerly("experimental_distdir").everywhere(),
         Flag::new("repository_cache", Text, "", "Keep downloads in this folder").formerly("experimental_repository_cache").everywhere(),
         Flag::new("vendor_dir", Text, "", "The folder of vendored repositories").everywhere(),
-        Flag::new("fetch", Bool, "true", "Fetch missing repositories").only(&[Build, Mod]),
+        Flag::new("fetch", Bool, "true", "Fetch missing repositories").only(&[Build, Mod, Query]),
         Flag::new("offline", Bool, "false", "Use no network").everywhere(),
         Flag::new("repository_disable_download", Bool, "false", "Let no repository rule download").formerly("experimental_repository_disable_download").everywhere(),
         Flag::new("experimental_repository_downloader_retries", Int, "5", "How often to try a download again").everywhere(),
@@ -116,7 +116,6 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("all", Bool, "false", "Fetch every repository").only(&[Fetch]),
         Flag::new("force", Bool, "false", "Fetch again what is already here").only(&[Fetch]),
         Flag::new("configure", Bool, "false", "Take only the repositories that look at this machine").only(&[Fetch]),
-        Flag::new("output", Choice(&["text", "json", "graph"]), "text", "The format to print").only(&[Mod]),
         Flag::new("depth", Int, "-1", "How many levels of dependencies to show; -1 for the usual").only(&[Mod]),
         Flag::new("verbose", Bool, "false", "Also say why each version was chosen").only(&[Mod]),
         Flag::new("base_module", Text, "<root>", "The module whose repository names are meant").only(&[Mod]),

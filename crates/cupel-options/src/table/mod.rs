@@ -5,6 +5,7 @@ mod command_flags;
 mod configuration_flags;
 mod cuda_flags;
 mod install_flags;
+mod query_flags;
 mod variant_flags;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ pub struct Section {
 
 pub fn sections() -> impl Iterator<Item = &'static Section> {
     [
+        query_flags::SECTIONS,
         variant_flags::SECTIONS,
         cuda_flags::SECTIONS,
         configuration_flags::SECTIONS,
