@@ -1,7 +1,6 @@
 //! Stamps, digests and atomic writes. Nothing here is recorded: memoised code reads through `memo::Context`.
-#![expect(clippy::disallowed_methods, reason = "this module is the door to the file system")]
 
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -63,7 +62,7 @@ pub fn digest_reader(mut reader: impl Read) -> io::Result<Digest> {
 }
 
 pub fn digest_file(path: &Path) -> io::Result<Digest> {
-    digest_reader(File::open(path)?)
+    crate::large_files::digest(path)
 }
 
 /// Replaces `path` in one step, making its folder if need be. A reader sees the old contents or the new.

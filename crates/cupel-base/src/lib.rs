@@ -7,6 +7,7 @@ mod event;
 pub mod fs;
 mod hash;
 mod label;
+pub mod large_files;
 pub mod memo;
 pub mod path;
 pub mod process;

@@ -65,6 +65,7 @@ impl Session {
         reporter: Arc<dyn Reporter>,
         restart: fn() -> !,
     ) -> Result<Session, Error> {
+        cupel_base::large_files::share_digests(&places.user_root);
         prefer_crosstool_top(&mut options.build)?;
         crate::install::apply_aspect(&mut options);
         let (statistics, is_executing, interrupted, repos, checkout) = Default::default();

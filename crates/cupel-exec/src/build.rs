@@ -78,7 +78,7 @@ impl<'a> Build<'a> {
         };
         let own = [&folders.workspace, &folders.output_base, &folders.cache].map(|folder| folder.to_path_buf());
         // The user root may be a folder such as `/tmp`, so its parts are named.
-        let shared = ["checkouts", "repos", "builtin", "downloads"].map(|name| folders.user_root.join(name));
+        let shared = ["checkouts", "repos", "builtin", "downloads", "digests"].map(|name| folders.user_root.join(name));
         let own = [&own[..], &shared].concat();
         let foreign = repositories.filter(|folder| !own.iter().any(|own| folder.starts_with(own))).map(Path::to_owned);
         let protected = foreign.chain(own.clone()).collect();

@@ -81,6 +81,24 @@ fn commands_that_start_together_on_empty_state_all_get_it_right() {
 }
 
 #[test]
+fn a_command_takes_over_the_repository_that_another_is_fetching() {
+    let ws = Workspace::new(SLOW);
+    let wait = "echo run >> $OUTSIDE/fetches; until [ -e $OUTSIDE/fetched -o ! -e $OUTSIDE ]; do sleep 0.05; done";
+    ws.edit("repo.bzl", "(ctx):", &format!("(ctx):\n    ctx.execute(['sh', '-c', '{wait}'])"));
+    let first = ws.cupel("build //:after").spawn();
+    wait_until(|| ws.exists("../outside/fetches"));
+    let mut second = ws.cupel("build //:quick -c opt").spawn();
+    let is_lock = |fd: std::fs::DirEntry| std::fs::read_link(fd.path()).is_ok_and(|file| file.ends_with(".cupel-lock"));
+    // It has opened the store by the time that it waits at the repository.
+    wait_until(|| std::fs::read_dir(format!("/proc/{}/fd", second.id())).unwrap().flatten().any(is_lock));
+    ws.write("../outside/fetched", "");
+    wait_until(|| ws.sh("ls bazel-out/*-opt/bin || true").stdout.contains("quick.txt"));
+    assert!(second.wait().unwrap().success());
+    finish(&ws, first);
+    assert_eq!(ws.read("../outside/fetches"), "run\n");
+}
+
+#[test]
 fn an_interrupted_build_counts_what_it_ran() {
     let ws = Workspace::new(SLOW);
     let mut build = start_slow(&ws, "build //:after --summary=own.json");

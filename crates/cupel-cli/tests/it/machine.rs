@@ -1,6 +1,6 @@
 //! The machine as an input: the programs behind a compiler, and the system's headers and libraries.
 
-use crate::common::Workspace;
+use crate::common::{Workspace, missing};
 
 /// Writes an archive in which `OUTSIDE` stands for that folder.
 fn workspace(archive: &str) -> Workspace {
@@ -137,6 +137,42 @@ fn a_compiler_counts_through_links_and_chains_of_wrappers() {
     ws.sh("ln -sfn two $OUTSIDE/current");
     run().prints("4");
     run().counts("actions_run", 0);
+}
+
+#[test]
+fn the_compiler_behind_ccache_is_the_users_and_an_input() {
+    if missing("ccache") {
+        return;
+    }
+    let ws = workspace(PRINTS_NUMBER);
+    ws.sh("mkdir $OUTSIDE/front; ln -s $(command -v ccache) $OUTSIDE/front/gcc");
+    for number in ["1", "2"] {
+        ws.write("../outside/real/gcc", format!("#!/bin/sh\nexec /usr/bin/gcc -DNUMBER={number} \"$@\"\n"));
+        ws.sh("PATH=$OUTSIDE/front:$OUTSIDE/real:$PATH $CUPEL run //:app").prints(number);
+    }
+}
+
+#[test]
+fn the_shared_digest_of_a_large_file_counts_only_while_both_are_intact() {
+    let ws = workspace(
+        r#"
+        -- BUILD --
+        genrule(name = "a", srcs = ["large"], outs = ["o"], cmd = "head -c 1 $< > $@")
+        "#,
+    );
+    let build_with = |first: &str| {
+        // Same size, time and inode; the pause lets its stamp settle.
+        ws.sh(&format!("printf {first} 1<> large; truncate -s 4M large; touch -d @1 large; sleep 0.1; $CUPEL clean"));
+        let run = ws.ok("build //:a");
+        assert_eq!(ws.read("bazel-bin/o"), first);
+        run
+    };
+    build_with("1").counts("actions_run", 1);
+    build_with("2").counts("actions_run", 1);
+    ws.sh(
+        "for entry in $XDG_CACHE_HOME/cupel/digests/*; do test -s $entry; printf damage 1<> $entry; done; $CUPEL clean",
+    );
+    ws.ok("build //:a").counts("actions_run", 0);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use cupel_base::{Error, Result, Store};
+use cupel_base::{Error, Result, Store, large_files};
 use cupel_repos::slots;
 
 use super::{Storage, entries, is_gone, size_of, subfolders};
@@ -128,6 +128,11 @@ impl Collector<'_> {
         for copy in subfolders(&builtin) {
             if copy != own && self.done.busy == 0 && !self.is_live(&copy) {
                 self.remove(&copy);
+            }
+        }
+        for entry in entries(&self.storage.folder().join(large_files::FOLDER)).map(|entry| entry.path()) {
+            if self.is_old(modified(&entry)) {
+                self.remove(&entry);
             }
         }
         let downloads = self.storage.shared.downloads();

@@ -24,14 +24,32 @@ pub struct Probe<'a> {
     pub environment: Vec<(Str, Str)>,
 }
 
+fn is_ccache(ctx: &Context, program: &Path) -> Result<bool> {
+    Ok(ctx.real_path(program)?.is_some_and(|real| real.ends_with("ccache")))
+}
+
+/// ccache starts the next program of its name on `PATH`, which must be the one that the user's shell would get.
+fn folder_behind_ccache(ctx: &Context, driver: &Path) -> Result<Option<Str>> {
+    for folder in ctx.repo_env("PATH").unwrap_or_default().split(':').filter(|folder| folder.starts_with('/')) {
+        let program = Path::new(folder).join(driver.file_name().unwrap_or_default());
+        if ctx.is_executable(&program) && !is_ccache(ctx, &program)? {
+            ctx.file_digest(&program)?;
+            return Ok(Some(folder).filter(|folder| !FIXED_PATH[..2].contains(folder)).map(Str::from));
+        }
+    }
+    Ok(None)
+}
+
 impl<'a> Probe<'a> {
     pub fn new(ctx: &'a Context, driver: &Path) -> Result<Probe<'a>> {
         ctx.file_digest(driver)?;
         let folder = Str::from(path::dirname(&text(driver)));
         let own_folder = Some(folder).filter(|folder| !FIXED_PATH.contains(&folder.as_str()));
-        let search_path: Vec<_> = own_folder.into_iter().chain(FIXED_PATH.map(Str::from)).collect();
+        let is_ccache = is_ccache(ctx, driver)?;
+        let behind = if is_ccache { folder_behind_ccache(ctx, driver)? } else { None };
+        let search_path: Vec<_> = own_folder.into_iter().chain(behind).chain(FIXED_PATH.map(Str::from)).collect();
         let mut environment = vec![("PATH".into(), search_path.join(":").into())];
-        if ctx.real_path(driver)?.is_some_and(|real| real.ends_with("ccache")) {
+        if is_ccache {
             // It could not write its cache from the sandbox, and Cupel has its own.
             environment.push(("CCACHE_DISABLE".into(), "1".into()));
         }
