@@ -123,8 +123,8 @@ fn conclude(report: &mut BuildReport, job: &Job, mut executed: Outcome, shortcut
     report.skipped_tests = analysis.skipped.clone();
     report.tests = std::mem::take(&mut executed.tests);
     report.tests.iter_mut().flat_map(|test| &mut test.failed_logs).for_each(|log| *log = shown(log));
-    let is_listed = analysis.targets.len() as i64 <= session.options.get_int("show_result");
-    for target in analysis.targets.iter().filter(|_| is_listed) {
+    let is_listed = analysis.targets.count() as i64 <= session.options.get_int("show_result");
+    for target in if is_listed { &*analysis.targets } else { &[] } {
         let is_built = is_whole || target.artifacts.flatten().into_iter().all(|file| executed.is_built(file));
         let outputs = target
             .shown
@@ -181,7 +181,7 @@ fn read_patterns(file: &Path) -> Result<Vec<String>> {
 /// The one target that `run` is to start.
 fn program<'a>(session: &Session, analysis: &'a Analysis) -> Result<(&'a Target, &'a cupel_plan::RunSpec)> {
     let pattern = session.options.arguments.first().map_or("", String::as_str);
-    match analysis.targets.as_slice() {
+    match &*analysis.targets {
         [] => Err(Error::usage(format!("`{pattern}` names no target to run"))),
         [target] => target.run.as_deref().map(|spec| (target, spec)).ok_or_else(|| {
             Error::usage(format!("`{}` is not executable", target.label))

@@ -33,7 +33,7 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
     let wrapper = analysis.run_under.iter().flat_map(|spec| spec.runfiles_tree.iter().chain([&spec.executable]));
     let request = Request {
         plan: &*analysis.plan,
-        artifacts: Depset::new(wrapper.cloned(), analysis.targets.iter().map(|target| target.artifacts.clone())),
+        artifacts: Depset::new(wrapper.cloned(), [analysis.targets.artifacts()]),
         tests: tests(options, analysis)?,
         folders: Folders {
             workspace: places.workspace.clone(),
@@ -116,11 +116,8 @@ fn settings(session: &Session) -> Result<Settings> {
 fn tests(options: &Options, analysis: &Analysis) -> Result<Vec<Test>> {
     let counts = |flag| options.get_list(flag).iter().map(|text| PerTestCount::parse(text)).collect::<Result<Vec<_>>>();
     let (runs, attempts) = (counts("runs_per_test")?, counts("flaky_test_attempts")?);
-    let specs = analysis
-        .targets
-        .iter()
-        .filter(|_| options.command == Command::Test)
-        .filter_map(|target| target.test.as_deref().cloned());
+    let targets = if options.command == Command::Test { &*analysis.targets } else { &[] };
+    let specs = targets.iter().filter_map(|target| target.test.as_deref().cloned());
     let test = |spec: cupel_plan::TestSpec| {
         let label = spec.label.to_string();
         Test { spec, runs: PerTestCount::of(&runs, &label).unwrap_or(1), attempts: PerTestCount::of(&attempts, &label) }

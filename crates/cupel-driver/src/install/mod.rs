@@ -14,12 +14,12 @@ mod tree;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use cupel_base::{Depset, Error, Event, Result, Shared, error, path};
+use cupel_base::{Depset, Error, Event, Result, error, path};
 use cupel_options::{Command, Options};
 use cupel_repos::commands::ProjectName;
 
 use self::package::Package;
-use crate::request::{Analysis, Target};
+use crate::request::{Analysis, Target, Targets};
 use crate::variants::Job;
 use crate::{Failure, Session, engine, places};
 
@@ -74,7 +74,7 @@ pub(crate) fn select(analysis: &mut Analysis) -> Result<()> {
     }
     // The order of the patterns must not show in the tree.
     kept.sort_by_key(|target| target.label.to_string());
-    analysis.targets = Shared::new(kept);
+    analysis.targets = Targets::new(kept);
     Ok(())
 }
 

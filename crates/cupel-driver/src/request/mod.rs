@@ -16,7 +16,7 @@ use cupel_plan::{Plan, RunSpec};
 use serde::{Deserialize, Serialize};
 
 use self::selection::Selection;
-pub use self::top_level::Target;
+pub use self::top_level::{Target, Targets};
 use self::top_level::{TopLevelKey, Wanted};
 
 /// A top-level configuration.
@@ -29,8 +29,7 @@ pub struct Variant {
 
 pub struct Analysis {
     pub variant: Variant,
-    /// Decoded only if they are looked at.
-    pub targets: Shared<Vec<Target>>,
+    pub targets: Targets,
     /// Tests that would run, but are incompatible with the platform.
     pub skipped: Vec<Label>,
     /// Each cause once. The targets that none of them reaches are in `targets`.
@@ -57,7 +56,7 @@ struct Request {
 #[derive(Serialize, Deserialize)]
 struct Answer {
     variant: Variant,
-    targets: Shared<Vec<Target>>,
+    targets: Targets,
     skipped: Vec<Label>,
     errors: Vec<Error>,
     warnings: Vec<Error>,
@@ -142,7 +141,7 @@ impl Key for Request {
         };
         Ok(Answer {
             variant: Variant::of(&config),
-            targets: Shared::new(targets),
+            targets: Targets::new(targets),
             skipped,
             errors: cupel_base::depset::unique(errors),
             warnings: selected.warnings,

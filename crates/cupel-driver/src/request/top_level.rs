@@ -35,6 +35,38 @@ impl Target {
     }
 }
 
+/// The targets of a request. A plain build needs only their number and artifacts, and so decodes none of them.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Targets {
+    count: usize,
+    artifacts: Depset<Artifact>,
+    list: Shared<Vec<Target>>,
+}
+
+impl Targets {
+    pub fn new(list: Vec<Target>) -> Targets {
+        let artifacts = Depset::union(list.iter().map(|target| target.artifacts.clone()));
+        Targets { count: list.len(), artifacts, list: Shared::new(list) }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// All that must be built for them.
+    pub fn artifacts(&self) -> Depset<Artifact> {
+        self.artifacts.clone()
+    }
+}
+
+impl std::ops::Deref for Targets {
+    type Target = [Target];
+
+    fn deref(&self) -> &[Target] {
+        &self.list
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Wanted {
     groups: Vec<Str>,
