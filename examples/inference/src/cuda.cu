@@ -33,7 +33,13 @@ struct Buffer {
 
 minirt_status minirt_dense_cuda(const minirt_layer *layer, int batch, const float *input, float *output) {
   int devices = 0;
-  if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) return MINIRT_NO_DEVICE;
+  switch (cudaGetDeviceCount(&devices)) {
+    case cudaSuccess: break;
+    case cudaErrorNoDevice:
+    case cudaErrorInsufficientDriver:
+    case cudaErrorStubLibrary: return MINIRT_NO_DEVICE;
+    default: return MINIRT_DEVICE_ERROR;
+  }
 
   int values = batch * layer->outputs;
   Buffer weights(layer->outputs * layer->inputs), bias(layer->outputs), in(batch * layer->inputs), out(values);

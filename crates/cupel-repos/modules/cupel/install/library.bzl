@@ -119,18 +119,21 @@ def _static(ctx, name, context, survey):
                 shared.append(library.dynamic_library)
             elif library.interface_library:
                 system.append("-l:" + library.interface_library.basename)
+
+    # Where all is `alwayslink`, the archive may still have a device link to hold.
+    packed = archive(ctx, name, _unique(objects), context) if objects or first else None
     for file in archives:
-        files[file] = "lib/" + ("lib%s.prebuilt.a" % name if objects and file.basename == main else file.basename)
+        files[file] = "lib/" + ("lib%s.prebuilt.a" % name if packed and file.basename == main else file.basename)
     link = ["-l:" + files[file].removeprefix("lib/") for file in _unique(archives)]
     if is_interleaved:
         # In one word, since pkg-config drops a flag that comes again.
         link = [",".join(["-Wl,--start-group", "-l:" + main] + link + ["--end-group"])]
-    if objects:
-        files[archive(ctx, name, _unique(objects), context)] = "lib/" + main
+    if packed:
+        files[packed] = "lib/" + main
     shared = _unique(shared)
     runtime = [flag for flag in runtime_flags(ctx) if is_cxx or "c++" not in flag] if files else []
     link += _shared_flags(shared, False) + _search_path(shared) + system + _own_flags(inputs, name, files) + _unique(runtime)
-    return struct(location = "lib/" + main if objects else None, files = files, shared = shared, first = _unique(first), link = link)
+    return struct(location = "lib/" + main if packed else None, files = files, shared = shared, first = _unique(first), link = link)
 
 def _shared(target, ctx, file):
     links = [action for action in target.actions if file in action.outputs.to_list()]

@@ -67,6 +67,7 @@ def strip(ctx, file, is_archive = False):
     return output
 
 def archive(ctx, name, objects, linking_context):
+    """`None` if there is nothing to put in it."""
     toolchain, features = _configure(ctx)
 
     # Whoever links the archive has a plain C++ linker, so relocatable CUDA code is finished here.
@@ -77,6 +78,8 @@ def archive(ctx, name, objects, linking_context):
         cc_toolchain = toolchain,
         linking_context = linking_context,
     )
+    if not objects and not device:
+        return None
     _, outputs = cc_common.create_linking_context_from_compilation_outputs(
         actions = ctx.actions,
         name = output_name(ctx, name),
