@@ -195,6 +195,19 @@ impl Context {
         seen
     }
 
+    /// Like [`Context::file_digest`], but a mere touch counts as a change, and so the file need not be read.
+    /// For a large file, such as a compiler, behind a computation that is quick. Says whether a regular file is there.
+    pub fn watch_file(&self, path: &Path) -> Result<bool> {
+        let now = std::time::SystemTime::now();
+        match self.0.core.world.stamp(path) {
+            Ok(Some(stamp)) if stamp.is_settled(now) => {
+                self.saw_path(Probe::Stamp, path, Ok(Some(stamp)));
+                Ok(true)
+            }
+            _ => Ok(self.file_digest(path)?.is_some()),
+        }
+    }
+
     /// A folder's entries by name, without the `bazel-*` links; `None` if no folder is there.
     pub fn list_dir(&self, path: &Path) -> Result<Option<Vec<DirEntry>>> {
         let seen = self.0.core.world.list(path);

@@ -27,6 +27,7 @@ pub struct Observation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Probe {
     Contents,
+    Stamp,
     Listing,
     Kind,
     Executable,
@@ -89,6 +90,7 @@ impl World {
         let (subject, path) = (observation.subject.as_str(), Path::new(observation.subject.as_str()));
         let seen = match observation.probe {
             Probe::Contents => self.digest(path).map(|seen| Fingerprint::of(&seen)),
+            Probe::Stamp => self.stamp(path).map(|seen| Fingerprint::of(&seen)),
             Probe::Listing => self.listing_digest(path).map(|seen| Fingerprint::of(&seen)),
             Probe::Kind => self.kind(path).map(|seen| Fingerprint::of(&seen)),
             Probe::Executable => Ok(Fingerprint::of(&self.is_executable(path))),
@@ -151,6 +153,10 @@ impl World {
         }
         let digest = present(path, crate::fs::digest_file(path))?;
         Ok(digest.inspect(|digest| self.remember(path, &metadata, now, *digest)))
+    }
+
+    pub fn stamp(&self, path: &Path) -> Result<Option<Stamp>> {
+        Ok(metadata(path)?.filter(Metadata::is_file).as_ref().map(Stamp::of))
     }
 
     pub fn list(&self, path: &Path) -> Result<Option<(Vec<DirEntry>, Digest)>> {

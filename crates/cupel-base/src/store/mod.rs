@@ -68,6 +68,11 @@ impl Store {
         self.segments.iter().rev().find_map(|(_, segment)| segment.get(key))
     }
 
+    /// Reads only the tables. If the value is damaged, that comes to light when it is needed.
+    fn has(&self, key: Fingerprint) -> bool {
+        self.segments.iter().any(|(_, segment)| segment.contains(key))
+    }
+
     /// A shared value, which this command may have put too.
     pub(crate) fn get_object(&self, key: Fingerprint) -> Option<Cow<'_, [u8]>> {
         self.get(key).map(Cow::Borrowed).or_else(|| {
@@ -83,7 +88,7 @@ impl Store {
 
     /// Stores a shared value that is already encoded. The values that it names must have been put.
     pub(crate) fn put_object(&self, key: Fingerprint, value: &[u8]) {
-        if self.get(key).is_none() {
+        if !self.has(key) {
             self.put(key, value);
         }
     }
@@ -99,7 +104,7 @@ impl Store {
         let mut seen = FxHashSet::with_capacity_and_hasher(16, FxBuildHasher);
         while let Some(object) = pending.pop() {
             let (key, start) = (object.fingerprint(), bytes.len());
-            if seen.insert(key) && self.get(key).is_none() {
+            if seen.insert(key) && !self.has(key) {
                 object.encode(&mut bytes, &mut pending);
                 places.push((key, start..bytes.len()));
             }

@@ -49,6 +49,10 @@ impl Segment {
         self.map.get(place_of(slot)?).filter(|value| is_intact(slot, value))
     }
 
+    pub fn contains(&self, key: Fingerprint) -> bool {
+        find(self.slots(), key).is_some()
+    }
+
     pub fn get(&self, key: Fingerprint) -> Option<&[u8]> {
         self.value(find(self.slots(), key)?)
     }

@@ -79,10 +79,10 @@ fn answer(ws: &Workspace) -> String {
 }
 
 /// The system calls of a class that a build makes, one on each line.
-fn system_calls(ws: &Workspace, class: &str, pattern: &str) -> String {
+fn system_calls(ws: &Workspace, class: &str, arguments: &str) -> String {
     let log = ws.outside().join("calls");
     let strace = ws.program("strace").arg("-f").arg("-o").arg(&log).arg("-e").arg(format!("trace={class}"));
-    strace.arg(CUPEL).arg("build").arg(pattern).ok();
+    arguments.split(' ').fold(strace.arg(CUPEL).arg("build"), |strace, word| strace.arg(word)).ok();
     ws.read(log)
 }
 
@@ -177,4 +177,33 @@ fn a_new_file_loads_only_the_package_that_globs_it() {
     assert_eq!(work(&ws.ok("build //...")), [0, 0, 0]);
     ws.write("apart/more.data", "");
     assert_eq!(work(&ws.ok("build //...")), [1, 1, 0]);
+}
+
+#[test]
+fn analysis_does_not_read_the_compiler() {
+    if missing("strace") {
+        return;
+    }
+    let ws = Workspace::new(PROJECT);
+    let calls = system_calls(&ws, "file", "--nobuild //low");
+    let of_compiler: Vec<_> = calls.lines().filter(|line| line.contains("/cc1\"")).collect();
+    assert!(!of_compiler.is_empty() && of_compiler.iter().all(|line| !line.contains("open")), "{of_compiler:?}");
+}
+
+#[test]
+fn the_compiler_is_probed_again_only_when_it_changes() {
+    let ws = Workspace::new(PROJECT);
+    let (compiler, log) = (ws.outside().join("mycc"), ws.outside().join("probes"));
+    ws.write(&compiler, format!("#!/bin/sh\necho one >> '{}'\nexec gcc \"$@\"\n", log.display()));
+    let probes = |target: &str| {
+        // The pause lets the compiler's stamp settle.
+        ws.sh(": > $OUTSIDE/probes; sleep 0.1");
+        ws.cupel(&format!("build --nobuild {target}")).env("CC", &compiler).ok();
+        ws.read(&log)
+    };
+    assert!(probes("//low").starts_with("one"));
+    assert_eq!(probes("//low") + &probes("//app"), "");
+    // The same size, time and inode.
+    ws.sh("cd $OUTSIDE; cp -p mycc old; sed 's/echo one/echo two/' old > mycc; touch -r old mycc");
+    assert!(probes("//app").starts_with("two"));
 }

@@ -27,7 +27,7 @@ impl Key for AcceptedCompiler {
         // The limits are `#error` lines in this header.
         let Some(limits) = find(ctx, &toolkit.include_folders, "crt/host_config.h")? else { return Ok(()) };
         for file in [compiler, &limits] {
-            ctx.file_digest(Path::new(file.as_str()))?;
+            ctx.watch_file(Path::new(file.as_str()))?;
         }
         let mut command = Command::new(compiler.as_str());
         command.args(["-E", "-xc++", "-D__CUDACC__", "-D__NVCC__", "-D__CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__"]);

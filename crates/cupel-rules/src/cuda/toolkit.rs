@@ -110,12 +110,12 @@ fn resolve(ctx: &Context, root: &Path) -> Result<(PathBuf, PathBuf)> {
     if !has_profile(&nvcc)? {
         nvcc = ctx.real_path(&nvcc)?.unwrap_or(nvcc);
     }
-    ctx.file_digest(&nvcc)?;
+    ctx.watch_file(&nvcc)?;
     let mut bin = nvcc.with_file_name("");
     if !has_profile(&nvcc)? {
         let steps = ask_nvcc(ctx, &nvcc, &["--dryrun", "-E", "-x", "cu", "/dev/null"])?.unwrap_or_default();
         bin = steps.lines().find_map(|line| line.strip_prefix("#$ _HERE_=")).map_or(bin, PathBuf::from);
-        ctx.file_digest(&bin.join("nvcc"))?;
+        ctx.watch_file(&bin.join("nvcc"))?;
     }
     let bin = ctx.real_path(&bin)?.unwrap_or(bin);
     let above = if bin.parent().is_some_and(|folder| folder.ends_with(layout::DEBIAN_FOLDER)) { 3 } else { 1 };

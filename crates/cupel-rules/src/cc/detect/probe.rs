@@ -42,7 +42,7 @@ fn folder_behind_ccache(ctx: &Context, driver: &Path) -> Result<Option<Str>> {
 
 impl<'a> Probe<'a> {
     pub fn new(ctx: &'a Context, driver: &Path) -> Result<Probe<'a>> {
-        ctx.file_digest(driver)?;
+        ctx.watch_file(driver)?;
         let folder = Str::from(path::dirname(&text(driver)));
         let own_folder = Some(folder).filter(|folder| !FIXED_PATH.contains(&folder.as_str()));
         let is_ccache = is_ccache(ctx, driver)?;
@@ -124,7 +124,7 @@ impl<'a> Probe<'a> {
                 let found =
                     self.find_in(program_folders, &program).or_else(|| self.find_in(&self.search_path, &program));
                 let Some(linker) = found else { continue };
-                self.ctx.file_digest(&linker)?;
+                self.ctx.watch_file(&linker)?;
             }
             let choice = name.map(|name| format!("-fuse-ld={name}"));
             // A linker stops at `--version`, having checked the options before it, and writes nothing.
@@ -144,7 +144,7 @@ impl<'a> Probe<'a> {
     pub fn programs(&self, names: impl IntoIterator<Item = PathBuf>) -> Result<Vec<Str>> {
         let mut programs = Vec::new();
         for program in [self.driver.clone()].into_iter().chain(names) {
-            if program.is_absolute() && self.ctx.file_digest(&program)?.is_some() {
+            if program.is_absolute() && self.ctx.watch_file(&program)? {
                 programs.push(text(&program));
             }
         }
