@@ -105,6 +105,14 @@ fn the_hosts_gcc_serves_i686_if_it_has_the_libraries() {
 }
 
 #[test]
+fn a_wrapper_may_start_the_compiler_of_its_own_name() {
+    let ws = project();
+    ws.write("../outside/gcc", "#!/bin/sh\nexec gcc -DWRAPPED=0 \"$@\"\n");
+    ws.write("plain.c", "int plain(void) { return WRAPPED; }\n");
+    ws.cupel("run //:hello").env("CC", ws.outside().join("gcc")).ok().prints("hello");
+}
+
+#[test]
 fn what_is_missing_is_named_with_its_package_and_noticed_when_it_comes() {
     if missing("aarch64-linux-gnu-gcc") || missing("qemu-aarch64") {
         return;

@@ -166,7 +166,7 @@ pub fn remedy(triple: &Triple) -> String {
         }
         (System::Linux, _) if triple.is_host() => "g++ clang".into(),
         (System::Linux, _) => format!("g++-{}", triple.name.replace('_', "-")),
-        (System::BareMetal, Arch::Arm) => "gcc-arm-none-eabi libnewlib-arm-none-eabi".into(),
+        (System::BareMetal, Arch::Arm) => "gcc-arm-none-eabi libstdc++-arm-none-eabi-newlib".into(),
         (System::BareMetal, Arch::Riscv32 | Arch::Riscv64) => {
             "gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf".into()
         }
@@ -184,7 +184,9 @@ pub fn none_fits(request: &FindCompiler, refusals: &[Error]) -> Error {
     let Some(triple) = request.triple() else { return Error::environment("there is no C or C++ compiler") };
     let kind = if request.family.is_empty() { "compiler".into() } else { format!("`{}`", request.family) };
     let mut error = Error::environment(format!("there is no {kind} for `{triple}`"));
+    let wants_clang = request.family == "clang";
     let looked_for = match triple.system {
+        _ if wants_clang => Some("clang".into()),
         System::Linux | System::BareMetal | System::Windows => gcc_names(&triple).into_iter().next(),
         System::Emscripten => Some("emcc".into()),
         _ => None,
@@ -194,6 +196,11 @@ pub fn none_fits(request: &FindCompiler, refusals: &[Error]) -> Error {
     }
     for refusal in refusals {
         error = error.note(refusal.message.clone());
+    }
+    if wants_clang {
+        return error
+            .help("install `clang` and `lld`, and name the target's libraries with `--sysroot`")
+            .help("or leave out `--compiler`");
     }
     error.help(remedy(&triple)).help("or name a vendor's toolchain with `--toolchain_prefix` and `--sysroot`")
 }

@@ -95,7 +95,7 @@ fn bare_metal(
     // For x86, Clang would offer the host's headers and leave the link to the host's GCC.
     let sees_host = report.is_clang && matches!(triple.arch, Arch::X86 | Arch::X86_64);
     if sees_host {
-        probe.flags.push("-nostdlibinc".into());
+        probe.flags.extend(["-nostdlibinc".into(), "-Qunused-arguments".into()]);
         probe.flags.extend(candidate.sysroot.iter().map(|folder| format!("-idirafter{folder}/include")));
     }
     let path = probe.library_path()?;

@@ -48,7 +48,11 @@ impl<'a> Probe<'a> {
         let is_ccache = is_ccache(ctx, driver)?;
         let behind = if is_ccache { folder_behind_ccache(ctx, driver)? } else { None };
         let search_path: Vec<_> = own_folder.into_iter().chain(behind).chain(FIXED_PATH.map(Str::from)).collect();
-        let mut environment = vec![("PATH".into(), search_path.join(":").into())];
+        let mut folders = search_path.clone();
+        if !is_ccache && folders.len() > FIXED_PATH.len() && starts_its_namesake(ctx, driver)? {
+            folders.rotate_left(1);
+        }
+        let mut environment = vec![("PATH".into(), folders.join(":").into())];
         if is_ccache {
             // It could not write its cache from the sandbox, and Cupel has its own.
             environment.push(("CCACHE_DISABLE".into(), "1".into()));
@@ -174,6 +178,16 @@ impl<'a> Probe<'a> {
         let folders = list.split(':').filter(|folder| folder.starts_with('/')).map(PathBuf::from).collect();
         Ok(LibraryPath { ctx: self.ctx, folders })
     }
+}
+
+/// Whether it is a script such as a `gcc` that says `exec gcc`, which would start itself if it came first on `PATH`.
+fn starts_its_namesake(ctx: &Context, driver: &Path) -> Result<bool> {
+    let name = driver.file_name().unwrap_or_default();
+    if !FIXED_PATH.iter().any(|folder| ctx.is_executable(&Path::new(folder).join(name))) {
+        return Ok(false);
+    }
+    let script = ctx.read_file(driver)?.filter(|bytes| bytes.starts_with(b"#!")).unwrap_or_default();
+    Ok(script.split(u8::is_ascii_whitespace).any(|word| word == name.as_encoded_bytes()))
 }
 
 pub type Macros = BTreeMap<String, String>;

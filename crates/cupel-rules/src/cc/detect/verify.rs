@@ -97,7 +97,7 @@ pub fn tune(request: &FindCompiler, candidate: &Candidate, probe: &mut Probe) ->
             complaint(&printed)
         ));
         let advice = printed.lines().filter_map(|line| line.split_once("note: ")).map(|(_, advice)| advice);
-        advice.fold(error, Error::help)
+        cupel_base::depset::unique(advice.collect()).into_iter().fold(error, Error::help)
     })?;
     if !is_for(&defined, &triple) {
         return Err(Error::usage(format!("`{given}` cannot go with `--target={triple}`"))
