@@ -3,15 +3,16 @@
 use std::time::Instant;
 
 use cupel_base::{Error, Event, Reporter, Result};
-use cupel_driver::{BuildReport, Failure, Launch, Session};
+use cupel_driver::{BuildReport, Ending, Failure, Launch, Session};
 use cupel_options::{Command, RcLine};
 
 use crate::exit::Exit;
 use crate::terminal::Terminal;
-use crate::{dependencies, doctor, process, query, results, show, switches};
+use crate::{dependencies, doctor, process, query, results, show, switches, why};
 
 pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) -> Result<Exit> {
     let (start, options) = (Instant::now(), &session.options);
+    terminal.copy_to(session.journal.clone());
     let on_signal = terminal.clone();
     process::on_interrupt(move || {
         if !session.interrupt() {
@@ -28,6 +29,7 @@ pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) 
         Command::Query | Command::Cquery | Command::Aquery => query::answer(session, terminal),
         Command::Config => query::configurations(session, terminal),
         Command::Options => switches::list(session, terminal, rc),
+        Command::Why => why::explain(session, terminal),
         Command::Doctor => doctor::examine(session, terminal),
         _ => cupel_driver::build(session).map(|built| {
             reports = built;
@@ -69,7 +71,7 @@ fn exit_of(session: &Session, terminal: &Terminal, reports: &[BuildReport]) -> E
     }
 }
 
-/// Shows the results and writes the summary file. Returns `exit`, unless that failed.
+/// Shows the results, and ends the journal and the summary file. Returns `exit`, unless that failed.
 fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exit: Exit, start: Instant) -> Exit {
     terminal.end_progress();
     let has_several = session.targets().len() > 1 && !reports.is_empty();
@@ -87,6 +89,8 @@ fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exi
     if exit == Exit::Interrupted || has_several || (builds && !matches!(exit, Exit::Usage | Exit::Locked)) {
         terminal.print(&results::closing_line(session, reports, exit, start.elapsed()));
     }
+    let ending = Ending { code: exit as i32, name: exit.name().to_owned(), error: terminal.first_error() };
+    written = written.and(session.journal.close(session, ending));
     match written.and(results::write_summary_file(session, exit, start.elapsed())) {
         Ok(()) => exit,
         Err(error) => {

@@ -31,6 +31,23 @@ impl Exit {
         }
     }
 
+    /// Bazel's name for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Exit::Success => "SUCCESS",
+            Exit::BuildFailed => "BUILD_FAILURE",
+            Exit::Usage => "COMMAND_LINE_ERROR",
+            Exit::TestsFailed => "TESTS_FAILED",
+            Exit::NoTests => "NO_TESTS_FOUND",
+            Exit::CannotRun => "RUN_FAILURE",
+            Exit::QueryFailed => "ANALYSIS_FAILURE",
+            Exit::Interrupted => "INTERRUPTED",
+            Exit::Locked => "LOCK_HELD_NOBLOCK_FOR_LOCK",
+            Exit::Environment => "LOCAL_ENVIRONMENTAL_ERROR",
+            Exit::Internal => "BLAZE_INTERNAL_ERROR",
+        }
+    }
+
     /// Ends the process without freeing anything: taking a large graph apart would only cost time.
     pub fn now(self) -> ! {
         std::process::exit(self as i32)

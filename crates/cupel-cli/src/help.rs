@@ -29,6 +29,7 @@ fn describe(command: Command) -> (&'static str, &'static str) {
         Command::Test => ("PATTERN...", "Build targets and run the tests among them"),
         Command::Run => ("TARGET [-- ARGUMENT...]", "Build a program and run it"),
         Command::Install => ("PATTERN... --prefix=DIR", "Build programs and libraries, and install them"),
+        Command::Why => ("PATTERN... | --last", "Say what a build would run and why, or what the last one ran"),
         Command::Clean => ("", "Remove this checkout's outputs"),
         Command::Cache => ("[gc]", "Show what the cache holds, or make it smaller"),
         Command::Query => ("QUERY", "Find targets by their names, attributes and dependencies"),

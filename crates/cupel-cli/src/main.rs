@@ -14,6 +14,7 @@ mod rc_files;
 mod results;
 mod switches;
 mod terminal;
+mod why;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -71,8 +72,13 @@ fn start(terminal: &Terminal) -> Result<Exit> {
     let current_folder = process::enter(&startup.directories)?;
     let workspace = cupel_driver::find_workspace(&current_folder);
     terminal.set_workspace(workspace.clone());
-    let rc = RcFiles::read(&startup, workspace.as_deref())?;
+    let mut rc = RcFiles::read(&startup, workspace.as_deref())?;
     let (startup, _) = Startup::parse(&rc.lines, &words)?;
+    if let (Command::Why, Some(root)) = (command, &workspace)
+        && cupel_driver::subject_of_why(&Places::new(root.clone(), current_folder.clone(), &startup)?) == Command::Test
+    {
+        why::adopt_test_lines(&mut rc.lines);
+    }
     let options = Options::parse(command, &rc.lines, rest)?;
     terminal.configure(&options);
     rc.warnings.iter().chain(&options.warnings).for_each(|warning| terminal.report(Event::Warning(warning.clone())));

@@ -183,11 +183,11 @@ pub fn closing_line(session: &Session, reports: &[BuildReport], exit: Exit, elap
     format!("{style}{words}{style:#} in {}{colon}{}\n", seconds(elapsed), details.join("; "))
 }
 
-fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn seconds(time: Duration) -> String {
+pub fn seconds(time: Duration) -> String {
     match time.as_secs() {
         0 => format!("{:.2}s", time.as_secs_f64()),
         1..60 => format!("{:.1}s", time.as_secs_f64()),

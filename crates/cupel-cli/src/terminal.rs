@@ -11,6 +11,7 @@ use annotate_snippets::Level;
 use anstream::adapter::StripBytes;
 use anstyle::{AnsiColor, Style};
 use cupel_base::{Error, Event, Reporter};
+use cupel_driver::Journal;
 use cupel_options::Options;
 use parking_lot::Mutex;
 
@@ -47,6 +48,10 @@ struct State {
     is_mid_line: bool,
     /// One cause reaches many targets, and is shown once.
     shown: HashSet<Error>,
+    /// The message of the first error among them.
+    first_error: Option<String>,
+    /// Gets a copy of all that is written, except live progress.
+    journal: Arc<Journal>,
 }
 
 impl Terminal {
@@ -62,12 +67,22 @@ impl Terminal {
             drawn: Vec::new(),
             is_mid_line: false,
             shown: HashSet::new(),
+            first_error: None,
+            journal: Arc::default(),
         };
         Terminal(Arc::new(Shared { state: Mutex::new(state), ticker: Once::new() }))
     }
 
     pub fn set_workspace(&self, root: Option<PathBuf>) {
         self.0.state.lock().workspace = root;
+    }
+
+    pub fn copy_to(&self, journal: Arc<Journal>) {
+        self.0.state.lock().journal = journal;
+    }
+
+    pub fn first_error(&self) -> Option<String> {
+        self.0.state.lock().first_error.clone()
     }
 
     pub fn configure(&self, options: &Options) {
@@ -120,7 +135,10 @@ impl Reporter for Terminal {
     fn report(&self, event: Event) {
         let mut state = self.0.state.lock();
         match event {
-            Event::Error(error) => state.diagnose(Level::ERROR, error),
+            Event::Error(error) => {
+                state.first_error.get_or_insert_with(|| error.message.clone());
+                state.diagnose(Level::ERROR, error);
+            }
             Event::Warning(warning) => state.diagnose(Level::WARNING, warning),
             Event::Info(text) => state.print(&format!("{}\n", text.trim_end_matches('\n'))),
             Event::Print { location, text } => {
@@ -173,6 +191,7 @@ impl State {
         }
         if let Some(&last) = out[start..].last() {
             self.is_mid_line = last != b'\n';
+            self.journal.printed(&out[start..]);
         }
         emit(&out);
     }

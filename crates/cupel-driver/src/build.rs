@@ -48,7 +48,11 @@ pub fn build(session: &Session) -> Result<Vec<BuildReport>, Failure> {
         variants::require_one_target(session)?;
     }
     let destination = (options.command == Command::Install).then(|| Destination::new(session)).transpose()?;
-    let (mut reports, mut jobs) = prepare(session)?;
+    let patterns = patterns(session)?;
+    session.journal.open(session, &patterns)?;
+    let (mut reports, mut jobs) =
+        session.journal.timing("Load and analyze dependencies", || prepare(session, &patterns))?;
+    variants::tell_journal(session, &jobs, &patterns)?;
     if destination.is_some() {
         jobs.iter_mut().flatten().try_for_each(|job| install::select(&mut job.analysis))?;
     }
@@ -81,8 +85,8 @@ pub fn build(session: &Session) -> Result<Vec<BuildReport>, Failure> {
 }
 
 /// Analyses each variant and reports its errors. One that failed as a whole has no job.
-fn prepare(session: &Session) -> Result<(Vec<BuildReport>, Vec<Option<Job>>), Failure> {
-    let mut analysed = variants::analyze(session, &patterns(session)?)?;
+pub(crate) fn prepare(session: &Session, patterns: &[String]) -> Result<(Vec<BuildReport>, Vec<Option<Job>>), Failure> {
+    let mut analysed = variants::analyze(session, patterns)?;
     if let [(_, Err(error))] = analysed.as_slice() {
         return Err(error.clone().into());
     }
@@ -147,7 +151,7 @@ pub(crate) fn analyze(session: &Session) -> Result<Vec<Analysis>, Failure> {
     Ok(analysed.into_iter().map(|(_, analysis)| analysis).collect::<Result<_>>()?)
 }
 
-fn patterns(session: &Session) -> Result<Vec<String>> {
+pub(crate) fn patterns(session: &Session) -> Result<Vec<String>> {
     let options = &session.options;
     let patterns = match (options.command, options.get_str("target_pattern_file"), &*options.arguments) {
         (Command::Run, _, []) => {

@@ -31,7 +31,7 @@ pub(crate) fn remove_state(places: &Places, expunges: bool) -> Result<()> {
     let external = Some(places.output_base.join("external")).filter(|link| expunges && link.is_symlink());
     // The note goes last, so that `cache gc` knows what an interrupted removal leaves.
     let state = places.repositories().into_iter().chain([places.stores(), places.note()]).filter(|_| expunges);
-    for folder in [places.outputs(), places.variants()].into_iter().chain(external).chain(state) {
+    for folder in [places.outputs(), places.variants(), places.last_build()].into_iter().chain(external).chain(state) {
         cupel_exec::remove(&folder).map_err(|cause| Error::io("remove", &folder, cause))?;
     }
     if expunges {

@@ -4,7 +4,7 @@ use cupel_base::memo::{Context, Engine, Key};
 use cupel_base::{Error, Result, memo_key};
 use cupel_options::BuildOptions;
 use cupel_repos::commands::Editions;
-use cupel_rules::Finding;
+use cupel_rules::{Availability, Finding};
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Session, engine, sdks};
@@ -60,6 +60,7 @@ pub fn doctor(session: &Session) -> Result<Vec<Topic>, Failure> {
             survey("Targets", "targets", Survey::Targets),
             survey("CUDA", "toolkit", Survey::Cuda(options.clone())),
             sdks,
+            sandboxes(session),
             modules(engine),
         ])
     })
@@ -71,6 +72,20 @@ fn broken(name: &str, error: &Error) -> Finding {
     let detail: Vec<_> = [error.message.clone()].into_iter().chain(place).chain(notes).collect();
     let remedy = Some(error.help.join("\n")).filter(|help| !help.is_empty());
     Finding { remedy, ..Finding::broken(name, detail.join("\n")) }
+}
+
+fn sandboxes(session: &Session) -> Topic {
+    let kinds = cupel_exec::survey_sandboxes(&session.places.user_root);
+    let best = kinds.iter().position(|(_, tried)| tried.is_ok());
+    let finding = |(place, (name, tried)): (usize, &(&str, Result<()>))| match tried {
+        Ok(()) => Finding::found(*name, if best == Some(place) { "the default here" } else { "by `--spawn_strategy`" }),
+        Err(error) => Finding { state: Availability::Missing, ..broken(name, error) },
+    };
+    Topic {
+        title: "Sandboxes, the best first",
+        findings: kinds.iter().enumerate().map(finding).collect(),
+        remark: None,
+    }
 }
 
 fn modules(engine: &Engine) -> Topic {

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use cupel_base::{Depset, Error, ErrorClass, Event, Label, Result};
-use cupel_exec::{Folders, Outcome, Pool, Request, Settings, Test, TestOutput, TestSettings};
+use cupel_exec::{Folders, Journal, Outcome, Pending, Pool, Request, Settings, Test, TestOutput, TestSettings};
 use cupel_options::syntax::{self, Host, PerTestCount, RegexFilter};
 use cupel_options::{Command, Options};
 
 use crate::request::Analysis;
 use crate::root::ExecutionRoot;
-use crate::{Session, source_paths};
+use crate::variants::Job;
+use crate::{Session, journal, source_paths};
 
 /// The jobs and resources that all variants of a command share.
 pub(crate) fn pool(session: &Session) -> Result<Pool> {
@@ -20,6 +21,30 @@ pub(crate) fn pool(session: &Session) -> Result<Pool> {
 }
 
 pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analysis, pool: &Pool) -> Result<Outcome> {
+    let outcome = with_request(session, root, analysis, pool, cupel_exec::execute)?;
+    let mut statistics = session.statistics.lock();
+    statistics.actions_run += outcome.actions_run;
+    statistics.actions_cached += outcome.actions_cached;
+    if outcome.is_interrupted {
+        Err(Error::new("interrupted").with_class(ErrorClass::Interrupted))
+    } else {
+        drop(statistics);
+        session.journal.executed(analysis.variant.id, &outcome);
+        Ok(outcome)
+    }
+}
+
+pub(crate) fn forecast(Job { session, root, analysis }: &Job) -> Result<Vec<Pending>> {
+    with_request(session, root, analysis, &pool(session)?, cupel_exec::forecast)
+}
+
+fn with_request<T>(
+    session: &Session,
+    root: &ExecutionRoot,
+    analysis: &Analysis,
+    pool: &Pool,
+    work: fn(&Request) -> Result<T>,
+) -> Result<T> {
     let Session { places, options, .. } = session;
     let repositories = analysis.plan.repositories();
     repositories.iter().for_each(|(_, folder)| session.repos().hold(folder));
@@ -47,19 +72,16 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
         test_settings: test_settings(options, analysis)?,
         pool,
         reporter: &reporter,
+        journal: Journal {
+            take: &|step| session.journal.step(analysis.variant.id, step),
+            describes_commands: !options.get_str("execution_log_json_file").is_empty(),
+            describes_results: journal::wants_results(session),
+        },
         shows_messages: &|target: Label| filter.matches(&target.to_string()),
         interrupted: &session.interrupted,
     };
 
-    let outcome = cupel_exec::execute(&request)?;
-    let mut statistics = session.statistics.lock();
-    statistics.actions_run += outcome.actions_run;
-    statistics.actions_cached += outcome.actions_cached;
-    if outcome.is_interrupted {
-        Err(Error::new("interrupted").with_class(ErrorClass::Interrupted))
-    } else {
-        Ok(outcome)
-    }
+    work(&request)
 }
 
 pub(crate) fn host() -> Host {
@@ -105,8 +127,8 @@ fn settings(session: &Session) -> Result<Settings> {
         keeps_sandboxes: options.get_bool("sandbox_debug"),
         check_determinism: options.get_bool("check_determinism"),
         cache_limit: Some(syntax::parse_size(options.get_str("cache_max_size"))?),
-        show_commands: options.get_str("subcommands") != "no",
-        explain: false,
+        show_commands: options.get_str("subcommands") != "no" || options.get_bool("verbose"),
+        explain: options.get_bool("verbose"),
         verbose_failures: options.get_bool("verbose_failures"),
         workspace_status_command: options.get_str("workspace_status_command").to_owned(),
         embed_label: options.get_str("embed_label").to_owned(),

@@ -9,6 +9,7 @@
 //! <output base>/variants/<id>        an execution root, and what execution remembers about it
 //! <output base>/external             a link to that folder of the execution root built last
 //! <output base>/outputs              what `bazel-out` points to
+//! <output base>/last-build           the record that `why --last` reads
 //! ```
 #![expect(clippy::disallowed_methods, reason = "every command finds its places anew")]
 
@@ -119,6 +120,10 @@ impl Places {
 
     pub(crate) fn variants(&self) -> PathBuf {
         self.output_base.join("variants")
+    }
+
+    pub(crate) fn last_build(&self) -> PathBuf {
+        self.output_base.join("last-build")
     }
 
     pub(crate) fn outputs(&self) -> PathBuf {

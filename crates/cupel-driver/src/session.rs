@@ -8,15 +8,17 @@ use cupel_base::{Error, Event, Reporter, Store};
 use cupel_options::{BuildOptions, OptionValue, Options, Startup};
 use cupel_repos::Repos;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
-use crate::Places;
 use crate::lock::{Access, FolderLock};
+use crate::{Journal, Places};
 
 /// A clone shares all state; only its flags and its reporter may differ.
 #[derive(Clone)]
 pub struct Session {
     pub places: Places,
     pub options: Options,
+    pub journal: Arc<Journal>,
     pub(crate) reporter: Arc<dyn Reporter>,
     pub(crate) waits_for_locks: bool,
     pub(crate) statistics: Arc<Mutex<Statistics>>,
@@ -45,7 +47,7 @@ impl From<Error> for Failure {
 }
 
 /// The work that this command really did.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Statistics {
     pub packages_loaded: usize,
     pub targets_analyzed: usize,
@@ -74,6 +76,7 @@ impl Session {
             targets: cupel_base::depset::unique(options.get_list("target").to_vec()),
             places,
             options,
+            journal: Arc::default(),
             reporter,
             waits_for_locks,
             statistics,
@@ -122,7 +125,7 @@ impl Session {
     pub(crate) fn executing<T>(&self, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         self.is_executing.store(true, Ordering::SeqCst);
-        let result = work();
+        let result = self.journal.timing("Build artifacts", work);
         self.is_executing.store(false, Ordering::SeqCst);
         self.statistics.lock().execution += start.elapsed();
         result
@@ -130,6 +133,10 @@ impl Session {
 
     pub(crate) fn report(&self, event: Event) {
         self.reporter.report(event);
+    }
+
+    pub(crate) fn holds_checkout(&self) -> bool {
+        self.checkout.get().is_some()
     }
 
     pub(crate) fn open_store(&self) -> Result<Arc<Store>, Failure> {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::lock::FolderLock;
 use crate::request::{self, Analysis};
 use crate::root::ExecutionRoot;
-use crate::{Failure, Session, engine, execution};
+use crate::{Failure, Session, engine, execution, journal};
 
 /// Execution walks the plan before it starts its workers, and Starlark's `map_each` recurses.
 const STACK_SIZE: usize = 256 << 20;
@@ -40,6 +40,20 @@ pub(crate) fn analyze(session: &Session, patterns: &[String]) -> Result<Vec<(Ses
         Ok(sessions.iter().map(|variant| request::analyze(engine, &variant.options, folder, patterns)).collect())
     })?;
     Ok(sessions.into_iter().zip(analyses).collect())
+}
+
+/// Says which variants there are, and outlines their targets if the journal has a use for that.
+pub(crate) fn tell_journal(session: &Session, jobs: &[Option<Job>], patterns: &[String]) -> Result<(), Failure> {
+    let (jobs, folder) = (|| jobs.iter().flatten(), session.places.current_package());
+    let outlined: Vec<_> = match journal::wants_results(session) {
+        false => jobs().map(|job| (job, None)).collect(),
+        true => {
+            let outline = |job: &Job| request::outline(job.analysis.engine, &job.session.options, folder, patterns);
+            jobs().map(|job| Ok((job, Some(outline(job)?)))).collect::<Result<_>>()?
+        }
+    };
+    session.journal.analysed(&outlined);
+    Ok(())
 }
 
 /// Reports each variant's errors once. One that not all variants have says which do.

@@ -18,6 +18,7 @@ use crate::determinism::Repeat;
 use crate::files::{FileId, is_in_workspace};
 use crate::forecast::Forecast;
 use crate::graph::file_of;
+use crate::journal::Ledger;
 use crate::machine::Tools;
 use crate::sandbox::Sandboxes;
 use crate::sets::SetId;
@@ -30,6 +31,7 @@ pub(crate) struct Build<'a> {
     pub sandboxes: Sandboxes<'a>,
     /// `None` in a real build.
     pub forecast: Option<Forecast>,
+    pub ledger: Ledger,
     pub errors: Mutex<IndexSet<Error>>,
     pub actions_run: AtomicUsize,
     pub actions_cached: AtomicUsize,
@@ -96,6 +98,7 @@ impl<'a> Build<'a> {
                 request.reporter,
             ),
             forecast: None,
+            ledger: Ledger::default(),
             errors: Mutex::default(),
             actions_run: 0.into(),
             actions_cached: 0.into(),

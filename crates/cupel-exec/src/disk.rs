@@ -80,7 +80,7 @@ pub(crate) fn make_folders(root: &Path, folder: &str, is_known: impl Fn(&str) ->
 }
 
 /// The entries below `root`, each folder before its contents, in a fixed order. Links are not followed.
-pub(crate) fn walk(root: &Path) -> io::Result<Vec<(String, fs::FileType)>> {
+pub fn walk(root: &Path) -> io::Result<Vec<(String, fs::FileType)>> {
     let mut found = Vec::new();
     let mut pending = vec![String::new()];
     while let Some(folder) = pending.pop() {

@@ -11,7 +11,7 @@ use crate::graph::{Builder, Graph, Work};
 use crate::receipt::{Audit, Receipt};
 use crate::scheduler::{self, Fate};
 use crate::state::State;
-use crate::{Outcome, Request, determinism, root, status, testing};
+use crate::{Outcome, Request, Review, determinism, root, status, testing};
 
 /// Builds the artifacts and runs the tests. Failed actions are in the outcome; an error means that the request could
 /// not be begun.
@@ -79,7 +79,9 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
     let (request, settings) = (build.request, &build.request.settings);
     let receipt = Receipt::find(build).filter(|_| !settings.fresh);
     // As under Bazel, the status command runs in every build, and may fail it.
-    let has_status = !settings.workspace_status_command.is_empty() || receipt.as_ref().is_some_and(|r| r.needs_status);
+    let has_status = request.journal.describes_results
+        || !settings.workspace_status_command.is_empty()
+        || receipt.as_ref().is_some_and(|r| r.needs_status);
     if has_status {
         status::write(build)?;
     }
@@ -100,7 +102,7 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
     };
     let files = &build.state.files;
     outcome.is_all_built = true;
-    for (node, _) in graph.nodes.iter().zip(fates).filter(|(_, fate)| *fate != Fate::Done) {
+    for (node, _) in graph.nodes.iter().zip(&fates).filter(|(_, fate)| **fate != Fate::Done) {
         let unbuilt = match &node.work {
             Work::Action(action) => action.outputs.clone(),
             Work::Gather { sources, .. } => {
@@ -111,6 +113,7 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
         outcome.unbuilt.extend(unbuilt.into_iter().map(|file| files.path(file).clone()));
         outcome.is_all_built = false;
     }
+    outcome.review = Review::new(build, &graph, &fates, &outcome);
     match audit {
         _ if !outcome.is_all_built => {}
         Some(audit) => audit.renew(&build.state),

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use cupel_base::{Depset, Error, Label, Reporter, Str};
 use cupel_plan::{Artifact, Plan, RunSpec, TestSpec};
+use serde::{Deserialize, Serialize};
 
-use crate::Pool;
+use crate::{Journal, Pool, Review};
 
 pub struct Request<'a> {
     pub plan: &'a dyn Plan,
@@ -21,6 +22,7 @@ pub struct Request<'a> {
     /// Requests that run side by side share one. Without `keep_going`, a failure in one then ends them all.
     pub pool: &'a Pool,
     pub reporter: &'a dyn Reporter,
+    pub journal: Journal<'a>,
     /// Whether to show what a target's successful actions print.
     pub shows_messages: &'a (dyn Fn(Label) -> bool + Sync),
     /// Set it, from any thread, to end every command and return soon.
@@ -125,6 +127,7 @@ pub struct Outcome {
     pub actions_cached: usize,
     /// If so, only the two counts mean something.
     pub is_interrupted: bool,
+    pub review: Review,
     pub(crate) is_all_built: bool,
     pub(crate) unbuilt: HashSet<Str>,
 }
@@ -141,7 +144,7 @@ impl Outcome {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TestResult {
     pub label: Label,
     pub status: TestStatus,
@@ -159,7 +162,7 @@ pub struct TestResult {
 }
 
 /// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum TestStatus {
     Passed,
     /// It passed, but not at the first attempt.

@@ -13,6 +13,7 @@ use jobserver::{Acquired, HelperThread};
 use parking_lot::{Condvar, Mutex};
 
 use crate::Settings;
+use crate::twins::Twins;
 
 /// The resource of which each command takes one. No requirement can name it.
 pub(crate) const JOB: &str = ":jobs";
@@ -33,6 +34,7 @@ pub struct Pool {
     /// Asks the `make` above us for tokens. Started when a second command wants to run.
     asker: OnceLock<Option<HelperThread>>,
     is_stopped: AtomicBool,
+    pub(crate) twins: Twins,
 }
 
 #[derive(Default)]
@@ -114,8 +116,8 @@ impl Pool {
         limits.insert(JOB.into(), settings.jobs.max(1) as f64);
         limits.entry("cpu".into()).or_insert(settings.jobs as f64);
         limits.extend(test_jobs.filter(|&jobs| jobs > 0).map(|jobs| (TEST.into(), jobs as f64)));
-        let (memory_limit, shared, asker, is_stopped) = Default::default();
-        Pool { limits, memory_limit, shared, asker, is_stopped }
+        let (memory_limit, shared, asker, is_stopped, twins) = Default::default();
+        Pool { limits, memory_limit, shared, asker, is_stopped, twins }
     }
 
     /// Ends the work of every request.

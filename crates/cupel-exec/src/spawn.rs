@@ -14,6 +14,7 @@ use crate::cache::Remains;
 use crate::command::{self, Command, find_program};
 use crate::files::{Aspect, Content, FileId, Moment};
 use crate::graph::{ActionNode, Graph};
+use crate::journal::{self, Entry, Place};
 use crate::outputs::{Harvest, Transfer};
 use crate::reason::{self, Recipe};
 use crate::reuse::Identity;
@@ -21,7 +22,7 @@ use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::sets::SetId;
 use crate::state::Cost;
 use crate::strategy::Strategy;
-use crate::{Pending, Reason, make};
+use crate::{Pending, Reason, Runner, make};
 use crate::{archive, determinism, disk, hidden, reads, resources, staging};
 
 /// How much of what an action prints is kept.
@@ -148,18 +149,42 @@ impl<'a> Job<'a> {
         if identity.in_place(key).is_some() {
             return Ok(());
         }
+        let may_share = strategy.is_cacheable && strategy.prefers_sandbox() && !build.request.settings.fresh;
+        let wait = || build.request.pool.twins.wait(key, || build.should_stop()).ok_or(Halt::Stopped);
+        let _precedence = may_share.then(wait).transpose()?;
         let reasons = identity.reasons();
+        let (place, output) = (Place::Action(self.node.outputs[0]), self.path(self.outputs[0].0).clone());
+        let mut entry = Entry::begin(
+            build,
+            place,
+            self.owner(),
+            action.mnemonic.clone(),
+            self.description(),
+            output,
+            reasons.clone(),
+        );
         let restored = identity.restore(key)?;
         let (owner, is_cached) = (self.owner(), restored.is_some());
-        if build.foresees(|| Pending { owner, description: self.description(), reasons: reasons.clone(), is_cached }) {
+        if build.foresees(|| Pending { owner, description: self.description(), reasons, is_cached }) {
             return Ok(());
         }
-        match restored {
-            Some(remains) => self.show_messages(remains.messages),
-            None if self.write_archive(&identity, &command, key)? => {}
-            None => self.run(&identity, &Prepared { program, command, env, key }, &reasons, slots)?,
+        let prepared = Prepared { program, command, env, key };
+        let result = match restored {
+            Some(remains) => {
+                entry.step.runner = Runner::Cache;
+                self.show_messages(remains.messages);
+                Ok(())
+            }
+            None if self.write_archive(&identity, &prepared.command, key)? => Ok(()),
+            None => self.run(&identity, &prepared, &mut entry, slots),
+        };
+        entry.conclude(&result);
+        (entry.detail.words, entry.detail.env) = (prepared.command.words, prepared.env);
+        if entry.wants_detail() {
+            entry.describe(&identity);
+            entry.detail.outputs = journal::facts(build, if result.is_ok() { identity.outputs } else { &[] });
         }
-        Ok(())
+        result
     }
 
     /// Does the work of a detected toolchain's archiver without starting it. False if this is no such command.
@@ -189,13 +214,13 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn run(&self, identity: &Identity, prepared: &Prepared, reasons: &[Reason], slots: &mut Slots) -> Result<(), Halt> {
+    fn run(&self, identity: &Identity, prepared: &Prepared, entry: &mut Entry, slots: &mut Slots) -> Result<(), Halt> {
         let (build, description) = (self.build, self.description());
         let activity = Activity::begin(build, description.clone());
         self.outputs.iter().try_for_each(|output| build.clear_output(self.path(output.0)).map(drop))?;
         let slot = self.prepare(identity.strategy, prepared, slots)?;
         let command = build.request.settings.show_commands.then(|| self.show(prepared)).transpose()?;
-        announce(build, || format!("{description} (`{}`)", self.owner()), reasons, command);
+        announce(build, || format!("{description} (`{}`)", self.owner()), &entry.step.reasons, command);
 
         let (start, clock, mut messages) = (Moment::now(), Instant::now(), Vec::new());
         let invocation = invocation(slot, &prepared.program, &prepared.command.words, &prepared.env);
@@ -212,6 +237,8 @@ impl<'a> Job<'a> {
         let milliseconds = clock.elapsed().as_millis() as u64;
         let cost = Cost { milliseconds, peak_megabytes: slot.peak_megabytes(), failed_attempts: 0 };
         let messages = from_workspace_root(messages, slot);
+        entry.ran(slot, &exit);
+        entry.detail.messages.clone_from(&messages);
 
         let checked = match exit {
             Exit::Stopped => Err(Halt::Stopped),

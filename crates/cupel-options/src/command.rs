@@ -7,6 +7,7 @@ pub enum Command {
     Test,
     Run,
     Install,
+    Why,
     Clean,
     Cache,
     Query,
@@ -25,10 +26,10 @@ pub enum Command {
 }
 
 impl Command {
-    pub const ALL: [Command; 19] = {
+    pub const ALL: [Command; 20] = {
         use Command::*;
         [
-            Build, Test, Run, Install, Clean, Cache, Query, Cquery, Aquery, Config, Info, Options, Doctor, Fetch,
+            Build, Test, Run, Install, Why, Clean, Cache, Query, Cquery, Aquery, Config, Info, Options, Doctor, Fetch,
             Vendor, Mod, Version, Help, Shutdown,
         ]
     };
@@ -43,6 +44,7 @@ impl Command {
             Command::Test => "test",
             Command::Run => "run",
             Command::Install => "install",
+            Command::Why => "why",
             Command::Clean => "clean",
             Command::Cache => "cache",
             Command::Query => "query",
@@ -69,6 +71,7 @@ impl Command {
             Test => &[Build, Test],
             Run => &[Build, Run],
             Install => &[Build, Install],
+            Why => &[Build, Why],
             Clean => &[Build, Clean],
             Cache => &[Build, Cache],
             Query => &[Query],

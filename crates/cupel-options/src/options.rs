@@ -65,6 +65,22 @@ impl Options {
         })
     }
 
+    /// As [`Options::set_list`], for a switch.
+    pub fn set_bool(&mut self, name: &str, on: bool) {
+        self.values.set(table::known(name), OptionValue::Bool(on));
+    }
+
+    /// The flags that make the variant and are not at their defaults, each as `--name=value`.
+    pub fn variant_flags(&self) -> Vec<String> {
+        let settings = self.starlark_flags.iter().map(|flag| format!("--{}={}", flag.label, flag.value));
+        self.build.values.spelt().chain(settings).collect()
+    }
+
+    /// All flags that are not at their defaults, in the same form.
+    pub fn flags(&self) -> Vec<String> {
+        self.values.spelt().chain(self.variant_flags()).collect()
+    }
+
     fn values_for(&self, name: &str) -> &Values {
         if table::known(name).is_configuration() { &self.build.values } else { &self.values }
     }

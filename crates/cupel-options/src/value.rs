@@ -96,6 +96,15 @@ impl Values {
         }
     }
 
+    /// The words that would give these values.
+    pub(crate) fn spelt(&self) -> impl Iterator<Item = String> {
+        self.0.iter().flat_map(|(name, value)| {
+            let is_repeatable = table::known(name).kind.is_repeatable();
+            let texts = if is_repeatable { value.clone().into_texts() } else { vec![value.to_string()] };
+            texts.into_iter().map(move |text| format!("--{name}={text}"))
+        })
+    }
+
     /// Records one more use of `flag`.
     pub(crate) fn add(&mut self, flag: &Flag, value: OptionValue) {
         match (self.0.get_mut(flag.name), value) {

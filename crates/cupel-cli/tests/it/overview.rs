@@ -126,6 +126,11 @@ fn doctor_shows_which_edition_of_each_module_is_used() {
 #[test]
 fn doctor_works_outside_a_workspace() {
     let ws = Workspace::new("");
-    ws.cupel("doctor").dir("../outside").ok().says("this folder is in none").matches("rules_cc +built in");
+    ws.cupel("doctor")
+        .dir("../outside")
+        .ok()
+        .says("this folder is in none")
+        .matches("rules_cc +built in")
+        .matches("ok +[a-z]+-sandbox +the default here");
     assert_eq!(std::fs::read_dir(ws.outside()).unwrap().count(), 0);
 }

@@ -20,8 +20,8 @@ fn workspace() -> Workspace {
         genrule(name = "x86_only", outs = ["x86.txt"],
                 cmd = select({ARM: "false", "//conditions:default": "sleep 0.3; touch $@"}))
         genrule(name = "unmatched", outs = ["u.txt"], cmd = select({ARM: "touch $@"}))
-        genrule(name = "slow_or_bad", outs = ["s.txt"], cmd = select({ARM: "false", "//conditions:default": "sleep 600"}))
-        genrule(name = "slow", outs = ["slow.txt"], cmd = "sleep 600")
+        genrule(name = "slow_or_bad", outs = ["s.txt"], cmd = select({ARM: "false", "//conditions:default": "sleep 60"}))
+        genrule(name = "slow", outs = ["slow.txt"], cmd = "sleep 60")
         genrule(name = "alone", outs = ["alone.txt"], local = True,
                 cmd = "mkdir $$OUTSIDE/lock && sleep 0.3 && rmdir $$OUTSIDE/lock && touch $@")
         sh_test(name = "all_test", srcs = ["exit.sh"], args = ["0"])
@@ -31,6 +31,44 @@ fn workspace() -> Workspace {
         exit $1
         "#,
     )
+}
+
+#[test]
+fn builds_each_variant_and_a_shared_tool_once() {
+    let ws = workspace();
+    ws.ok(&format!("build //:table {BOTH}")).counts("actions_run", 3);
+    assert_eq!(ws.read("bazel-out/i686-linux-gnu-fastbuild/bin/table.txt"), "made for x86\n");
+    assert_eq!(ws.read("bazel-out/aarch64-linux-gnu-fastbuild/bin/table.txt"), "made for arm\n");
+    assert_eq!(ws.read("bazel-bin/table.txt"), "made for arm\n");
+    ws.ok(&format!("build //:table {BOTH}"))
+        .counts("actions_run", 0)
+        .counts("targets_analyzed", 0)
+        .says("\ni686-linux-gnu     built   bazel-out/i686-linux-gnu-fastbuild/bin\n")
+        .says("\naarch64-linux-gnu  built   bazel-out/aarch64-linux-gnu-fastbuild/bin\n");
+    ws.ok("build //:table --target=i686-linux-gnu").counts("actions_run", 0).counts("targets_analyzed", 0);
+    ws.ok("build //:table --target=i686-linux-gnu,i686-linux-gnu").counts("actions_run", 0).lacks("Result");
+}
+
+#[test]
+fn variants_share_the_jobs() {
+    workspace().ok(&format!("build //:alone {BOTH} --jobs=1 --action_env=OUTSIDE")).counts("actions_run", 2);
+}
+
+#[test]
+fn a_failure_stops_all_variants_unless_they_keep_going() {
+    let ws = workspace();
+    ws.fails(1, &format!("build //:slow_or_bad {BOTH} -j2"))
+        .says("error: [aarch64-linux-gnu] ")
+        .matches(r"i686-linux-gnu +not finished\n")
+        .matches(r"aarch64-linux-gnu +failed to build\n")
+        .lacks("up to date");
+    ws.fails(1, &format!("build //:x86_only {BOTH} -k")).matches(r"i686-linux-gnu +built ");
+    assert!(ws.exists("bazel-out/i686-linux-gnu-fastbuild/bin/x86.txt"));
+
+    ws.fails(1, &format!("build //:unmatched {BOTH}")).counts("actions_run", 0).says("`--target=i686-linux-gnu`");
+    ws.fails(1, &format!("build //:unmatched {BOTH} -k")).matches(r"aarch64-linux-gnu +built ");
+    let run = ws.fails(1, &format!("build //:absent {BOTH}")).lacks("this is for");
+    assert_eq!(run.stderr.matches("no such target").count(), 1);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! From a command's patterns and flags to analysed top-level targets and the plan that builds them.
 
+mod outline;
 mod plan;
 mod selection;
 mod top_level;
@@ -15,6 +16,7 @@ use cupel_options::{Command, Options};
 use cupel_plan::{Plan, RunSpec};
 use serde::{Deserialize, Serialize};
 
+pub use self::outline::{Outline, Outlined, State, outline};
 use self::selection::Selection;
 pub use self::top_level::{Target, Targets};
 use self::top_level::{TopLevelKey, Wanted};
@@ -40,6 +42,8 @@ pub struct Analysis {
     /// The repositories that rules made for it, each with its folder unless it is vendored.
     pub repositories: Vec<(RepoName, Option<PathBuf>)>,
     pub plan: Arc<dyn Plan>,
+    /// For further questions about the same targets.
+    pub engine: &'static Engine,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +101,7 @@ pub fn analyze(engine: &'static Engine, options: &Options, working_dir: &str, pa
         warnings: answer.warnings.clone(),
         run_under: answer.run_under.clone(),
         repositories: cupel_repos::used_repositories(&outcome.publications),
+        engine,
         plan: Arc::new(plan::Published { engine, publications: outcome.publications }),
     })
 }

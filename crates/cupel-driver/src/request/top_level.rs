@@ -102,10 +102,17 @@ impl Wanted {
         Wanted { groups, aspects: list(options, "aspects"), aspect_parameters: list(options, "aspects_parameters") }
     }
 
+    pub async fn aspects(&self, ctx: &Context) -> Result<Vec<AspectInstance>> {
+        aspects_of_flags(ctx, &self.aspects, &self.aspect_parameters).await
+    }
+
     fn files(&self, info: &TargetInfo, hidden: bool) -> Depset<Artifact> {
+        Depset::union(self.groups(info).filter(|(name, _)| name.starts_with('_') == hidden).map(|(_, files)| files))
+    }
+
+    pub fn groups(&self, info: &TargetInfo) -> impl Iterator<Item = (&Str, Depset<Artifact>)> {
         let default = &info.default;
-        let groups = self.groups.iter().filter(|group| group.starts_with('_') == hidden);
-        Depset::union(groups.map(|group| match (group.as_str(), &default.runfiles_tree) {
+        self.groups.iter().zip(self.groups.iter().map(move |group| match (group.as_str(), &default.runfiles_tree) {
             (DEFAULT, _) => Depset::union([info.files(), info.output_group(group)]),
             (HIDDEN, Some(tree)) => Depset::new([tree.clone()], [info.output_group(group)]),
             (HIDDEN, None) => Depset::union([default.default_runfiles.artifacts(), info.output_group(group)]),
@@ -135,7 +142,7 @@ impl Key for TopLevelKey {
     type Output = Vec<Outcome>;
 
     async fn compute(&self, ctx: &Context) -> Result<Vec<Outcome>> {
-        let aspects = aspects_of_flags(ctx, &self.wanted.aspects, &self.wanted.aspect_parameters).await?;
+        let aspects = self.wanted.aspects(ctx).await?;
         let keys: Vec<_> = self.labels.iter().map(|label| TargetKey::new(*label, self.config.clone())).collect();
         let targets = ctx.get_all(keys).await;
         let outcomes = self

@@ -281,6 +281,10 @@ impl Slot {
         tree.arrange(entries, folders)
     }
 
+    pub fn isolation(&self) -> Isolation {
+        self.needs.isolation
+    }
+
     pub fn is_sandboxed(&self) -> bool {
         self.tree.is_some()
     }

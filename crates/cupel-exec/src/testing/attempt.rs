@@ -16,7 +16,7 @@ use crate::build::Halt;
 use crate::sandbox::{Entry, Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::spawn::{Activity, announce, invocation};
 use crate::{Reason, make};
-use crate::{TestOutput, TestStatus, command, disk, hidden, runfiles, staging, status};
+use crate::{Status, TestOutput, TestStatus, command, disk, hidden, journal, runfiles, staging, status};
 
 /// Ends the heading of a log.
 pub(super) const LOG_RULE: &str = "-----------------------------------------------------------------------------\n";
@@ -50,7 +50,7 @@ pub(super) struct Attempt {
 
 impl Attempt {
     /// Leaves the log, the report and the undeclared outputs in the log folder.
-    pub fn run(setup: &Setup, reasons: &[Reason], slots: &mut Slots) -> Result<Attempt, Halt> {
+    pub fn run(setup: &Setup, entry: &mut journal::Entry, slots: &mut Slots) -> Result<Attempt, Halt> {
         let build = setup.build;
         let _activity = Activity::begin(build, setup.run.description(setup.test));
         let needs = setup.strategy.needs(build, slots)?;
@@ -73,11 +73,12 @@ impl Attempt {
                 build.report(Event::Output { heading: None, bytes: bytes.to_vec() });
             }
         };
-        let (invocation, clock) = (start(setup, slot, reasons), Instant::now());
+        let (invocation, clock) = (start(setup, slot, &entry.step.reasons), Instant::now());
         let watch = Watch { timeout: Some(setup.timeout), should_stop: &|| build.should_stop(), output: &mut output };
         let exit = make::run(build.request.pool, &setup.test.spec.requirements, slot, invocation, watch)?;
         let duration = clock.elapsed();
 
+        entry.ran(slot, &exit);
         let failure = match exit {
             Exit::Stopped => return Err(Halt::Stopped),
             Exit::TimedOut => Some(format!("timed out after {} s", setup.timeout.as_secs())),
@@ -98,10 +99,11 @@ impl Attempt {
         if failure.is_some() && slot.is_sandboxed() {
             explain_failure(setup, slot, &log_path);
         }
-        let status = match (exit, failure) {
-            (Exit::TimedOut, _) => TestStatus::TimedOut,
-            (_, Some(_)) => TestStatus::Failed,
-            (_, None) => TestStatus::Passed,
+        let status;
+        (status, entry.step.status) = match (exit, failure) {
+            (Exit::TimedOut, _) => (TestStatus::TimedOut, Status::TimedOut),
+            (_, Some(message)) => (TestStatus::Failed, entry.failure(&message)),
+            (_, None) => (TestStatus::Passed, Status::Succeeded),
         };
         Ok(Attempt { status, duration, peak_megabytes: slot.peak_megabytes(), unsandboxed: !slot.is_sandboxed() })
     }

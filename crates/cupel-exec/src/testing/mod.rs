@@ -1,6 +1,7 @@
 //! Tests: each shard and run is a node of the graph, and their verdicts add up to the test's.
 
 mod attempt;
+mod entries;
 mod junit;
 mod run;
 
@@ -15,6 +16,7 @@ pub(crate) use run::{costs, perform};
 
 use crate::build::Build;
 use crate::graph::{Builder, Graph, Work};
+use crate::journal::Place;
 use crate::scheduler::Fate;
 use crate::sets::SetId;
 use crate::{Request, Test, TestOutput, TestResult, TestStatus};
@@ -63,6 +65,10 @@ impl TestRun {
             "" => test.spec.label.to_string(),
             position => format!("{} ({position})", test.spec.label),
         }
+    }
+
+    pub fn place(&self) -> Place {
+        Place::Test(self.test, self.run, self.shard)
     }
 
     pub fn description(&self, test: &Test) -> String {

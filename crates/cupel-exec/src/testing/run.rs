@@ -110,7 +110,7 @@ impl<'a> Setup<'a> {
         path::join(&self.log_dir, name)
     }
 
-    fn attempt_path(&self, number: u32, extension: &str) -> String {
+    pub fn attempt_path(&self, number: u32, extension: &str) -> String {
         self.in_log_dir(&format!("{ATTEMPTS}/attempt_{number}.{extension}"))
     }
 
@@ -135,10 +135,12 @@ impl<'a> Setup<'a> {
             Ok(self.conclude(TestStatus::Passed, cost, true))
         };
         if may_reuse && let Some(cost) = identity.up_to_date() {
+            self.tell_reuse(&identity, cost, None);
             return reuse(cost);
         }
         let key = identity.key(&description)?;
         if may_reuse && let Some(cost) = identity.in_place(key) {
+            self.tell_reuse(&identity, cost, None);
             return reuse(cost);
         }
         let words = spec.run.args.iter().map(Str::as_str).chain(settings.args.iter().map(String::as_str));
@@ -150,11 +152,12 @@ impl<'a> Setup<'a> {
             return reuse(Cost::default());
         }
         if let Some(remains) = restored {
+            self.tell_reuse(&identity, remains.cost, Some(&reasons));
             return reuse(remains.cost);
         }
 
         let start = Moment::now();
-        let (status, cost, unsandboxed) = self.run_attempts(identity.outputs, &reasons, slots)?;
+        let (status, cost, unsandboxed) = self.run_attempts(&identity, &reasons, slots)?;
         let reads = if status.is_pass() { self.system_libraries() } else { Vec::new() };
         let is_kept = status.is_pass() && identity.was_steady(&reads, start, &self.run.name(self.test));
         let mut harvest = Harvest { is_stored: is_kept && self.strategy.is_cacheable, ..Harvest::default() };
@@ -191,20 +194,22 @@ impl<'a> Setup<'a> {
     /// The last attempt's status, what all cost, and whether there was no sandbox.
     fn run_attempts(
         &self,
-        outputs: &[FileId],
+        identity: &Identity,
         reasons: &[Reason],
         slots: &mut Slots,
     ) -> Result<(TestStatus, Cost, bool), Halt> {
         let (build, spec) = (self.build, &self.test.spec);
-        outputs.iter().try_for_each(|&output| build.clear_output(build.state.files.path(output)).map(drop))?;
+        identity.outputs.iter().try_for_each(|&output| build.clear_output(build.state.files.path(output)).map(drop))?;
         let allowed = self.test.attempts.unwrap_or(if spec.flaky { 3 } else { 1 });
         let mut cost = Cost::default();
         loop {
-            let Attempt { status, duration, peak_megabytes, unsandboxed } = Attempt::run(self, reasons, slots)?;
+            let mut entry = self.entry(identity, cost.failed_attempts + 1, reasons);
+            let Attempt { status, duration, peak_megabytes, unsandboxed } = Attempt::run(self, &mut entry, slots)?;
             cost.peak_megabytes = cost.peak_megabytes.max(peak_megabytes);
             cost.milliseconds = cost.milliseconds.max(duration.as_millis() as u64);
             self.show_log(&self.in_log_dir(LOG), status.is_pass(), false);
             if status.is_pass() || cost.failed_attempts + 1 >= allowed {
+                self.end_entry(entry, duration, false);
                 return Ok((status, cost, unsandboxed));
             }
             cost.failed_attempts += 1;
@@ -213,6 +218,7 @@ impl<'a> Setup<'a> {
                 let last = build.output_path(&self.in_log_dir(name));
                 std::fs::rename(&last, kept).map_err(|cause| Error::io("move", last, cause))?;
             }
+            self.end_entry(entry, duration, true);
         }
     }
 

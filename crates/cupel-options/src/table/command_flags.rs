@@ -1,7 +1,7 @@
 //! The flags that steer one command and are no part of a configuration.
 
 use super::{Section, check};
-use crate::Command::{Build, Clean, Fetch, Info, Mod, Query, Run, Vendor, Version};
+use crate::Command::{Build, Clean, Fetch, Info, Mod, Query, Run, Vendor, Version, Why};
 use crate::flag::Flag;
 use crate::flag::Kind::*;
 
@@ -94,11 +94,20 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("show_progress", Bool, "true", "Show progress").everywhere(),
         Flag::new("show_result", Int, "1", "List the outputs if there are at most this many targets"),
         Flag::new("subcommands", Switch(&["yes", "no", "pretty_print"]), "no", "Show each command that is run").short('s'),
+        Flag::new("verbose", Bool, "false", "Show each command and why it runs; `why` lists all work, and `mod` the reasons for versions").short('v').only(&[Build, Why, Mod]),
         Flag::new("verbose_failures", Bool, "false", "Show the command of an action that fails"),
         Flag::new("output_filter", Text, "", "Show warnings only for targets that match this regular expression").checked(check::regex),
         Flag::new("toolchain_resolution_debug", Text, "", "Explain the choice of the toolchain types that match this filter").checked(check::filter),
         Flag::new("announce_rc", Bool, "false", "Show the flags that come from rc files").everywhere(),
         Flag::new("summary", Text, "", "Write counts and times to this file, as JSON").everywhere(),
+    ]},
+    Section { title: "Files about the build", flags: &[
+        Flag::new("explain", Text, "", "Write why each command ran to this file"),
+        Flag::new("profile", Text, "", "Write a trace for Perfetto to this file; compressed if it ends in `.gz`").everywhere(),
+        Flag::new("execution_log_json_file", Text, "", "Write each command with its inputs and outputs to this file"),
+        Flag::new("build_event_json_file", Text, "", "Write build events to this file, one on each line").formerly("experimental_build_event_json_file").everywhere(),
+        Flag::new("build_metadata", Repeated, "", "Add NAME=VALUE to the build events").checked(check::assignment).everywhere(),
+        Flag::new("invocation_id", Text, "", "The UUID of this build in its events and its profile").everywhere(),
     ]},
     Section { title: "Flags and rc files", flags: &[
         Flag::new("config", Repeated, "", "Use the rc lines that begin with COMMAND:NAME").everywhere(),
@@ -109,6 +118,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("script_path", Text, "", "Write a script that runs the program, and do not run it").only(&[Run]),
         Flag::new("run", Bool, "true", "Run the program; `--norun` only builds it").only(&[Run]),
         Flag::new("run_env", Repeated, "", "Give the program the variable NAME=VALUE").checked(check::variable).only(&[Run]),
+        Flag::new("last", Bool, "false", "Explain the last build, not the next").only(&[Why]),
         Flag::new("expunge", Bool, "false", "Also remove this checkout's repositories and stored analysis").only(&[Clean]),
         Flag::new("expunge_async", Expansion(&["--expunge"]), "", "The same as `--expunge`").only(&[Clean]),
         Flag::new("show_make_env", Bool, "false", "Also list the Make variables").only(&[Info]),
@@ -117,7 +127,6 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("force", Bool, "false", "Fetch again what is already here").only(&[Fetch]),
         Flag::new("configure", Bool, "false", "Take only the repositories that look at this machine").only(&[Fetch]),
         Flag::new("depth", Int, "-1", "How many levels of dependencies to show; -1 for the usual").only(&[Mod]),
-        Flag::new("verbose", Bool, "false", "Also say why each version was chosen").only(&[Mod]),
         Flag::new("base_module", Text, "<root>", "The module whose repository names are meant").only(&[Mod]),
         Flag::new("repo", Repeated, "", "Take this repository, as `@NAME`").only(&[Fetch, Vendor]),
     ]},
