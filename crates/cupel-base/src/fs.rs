@@ -1,9 +1,10 @@
 //! Stamps, digests and atomic writes. Nothing here is recorded: memoised code reads through `memo::Context`.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -62,7 +63,32 @@ pub fn digest_reader(mut reader: impl Read) -> io::Result<Digest> {
 }
 
 pub fn digest_file(path: &Path) -> io::Result<Digest> {
-    crate::large_files::digest(path)
+    crate::large_files::digest(path).inspect(|digest| was_read(path, *digest))
+}
+
+type Inspector = Box<dyn Fn(&Path, Digest) + Send + Sync>;
+
+static INSPECTOR: OnceLock<Inspector> = OnceLock::new();
+
+/// Shows `inspector` each input that any stage reads from now on, before the stage uses it. A process has one.
+pub fn inspect_reads(inspector: Inspector) {
+    INSPECTOR.get_or_init(|| inspector);
+}
+
+pub(crate) fn was_read(path: &Path, digest: Digest) {
+    if let Some(inspect) = INSPECTOR.get() {
+        inspect(path, digest);
+    }
+}
+
+/// Reads a file of flags or patterns. It may be a pipe, whose size is not known beforehand.
+pub fn read_settings(path: &Path) -> io::Result<String> {
+    const MAX_BYTES: u64 = 64 << 20;
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("the limit is {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Replaces `path` in one step, making its folder if need be. A reader sees the old contents or the new.

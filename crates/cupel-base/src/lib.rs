@@ -9,10 +9,12 @@ mod hash;
 mod label;
 pub mod large_files;
 pub mod memo;
+pub mod memory;
 pub mod path;
 pub mod process;
 mod shared;
 mod store;
+pub mod text;
 
 pub use depset::{Depset, Order};
 pub use error::{Diagnostic, Error, ErrorClass, Frame, Location, Note, Result, closest};

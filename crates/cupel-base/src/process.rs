@@ -6,6 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+/// What a program prints is held in memory.
+const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+
 pub struct Ran {
     /// `None` if the time ran out.
     pub status: Option<ExitStatus>,
@@ -13,7 +16,8 @@ pub struct Ran {
     pub stderr: Vec<u8>,
 }
 
-/// Runs `command` with an empty standard input, for at most `limit`. An error means that it could not be run.
+/// Runs `command` with an empty standard input, for at most `limit`. An error means that it could not be run,
+/// or printed too much.
 pub fn run(mut command: Command, limit: Duration) -> io::Result<Ran> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
@@ -24,7 +28,9 @@ pub fn run(mut command: Command, limit: Duration) -> io::Result<Ran> {
     let mut child = command.process_group(watcher.id() as i32).spawn().inspect_err(|_| drop(watcher.wait()))?;
     let start = Instant::now();
     let mut status = child.try_wait()?;
-    while status.is_none() && start.elapsed() < limit {
+    let is_too_long =
+        || [&stdout, &stderr].iter().any(|file| file.metadata().is_ok_and(|m| m.len() > MAX_OUTPUT_BYTES));
+    while status.is_none() && start.elapsed() < limit && !is_too_long() {
         std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_micros(200), Duration::from_millis(50)));
         status = child.try_wait()?;
     }
@@ -32,6 +38,10 @@ pub fn run(mut command: Command, limit: Duration) -> io::Result<Ran> {
     // It may have left the group.
     child.kill()?;
     child.wait()?;
+    if is_too_long() {
+        let message = format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
     Ok(Ran { status, stdout: contents(stdout)?, stderr: contents(stderr)? })
 }
 

@@ -75,8 +75,8 @@ fn with_source(
 fn source_line(file: &Path, number: usize) -> Option<String> {
     file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= MAX_SOURCE_BYTES)?;
     let bytes = std::fs::read(file).ok()?;
-    let line = bytes.split(|&byte| byte == b'\n').nth(number.checked_sub(1)?)?;
-    Some(mask_secrets(String::from_utf8_lossy(line).trim_start_matches('\u{feff}').trim_end_matches('\r')))
+    let text = String::from_utf8_lossy(&bytes);
+    cupel_base::text::plain(&text).split('\n').nth(number.checked_sub(1)?).map(mask_secrets)
 }
 
 /// Stars out the login and the query of each URL, keeping every character in its column.

@@ -7,6 +7,7 @@ mod diagnostics;
 mod doctor;
 mod exit;
 mod help;
+mod memory;
 mod process;
 mod progress;
 mod query;
@@ -27,9 +28,6 @@ use crate::exit::Exit;
 use crate::rc_files::RcFiles;
 use crate::terminal::Terminal;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() {
@@ -39,6 +37,11 @@ fn main() {
     // A panic on a worker would otherwise leave the others waiting for it.
     let describe_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
+        if let Some(error) = panic.payload().downcast_ref::<Error>() {
+            Terminal::new().report(Event::Error(error.clone()));
+            Exit::of(error).now()
+        }
+        memory::end_if_value_is_too_large(panic);
         describe_panic(panic);
         let _ = writeln!(std::io::stderr(), "error: this is a bug in Cupel {VERSION}");
         Exit::Internal.now()

@@ -12,8 +12,10 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::exit::Exit;
 
-/// Holds the process id, which a restart keeps and no child has.
+/// Holds the process id, which a restart keeps and no child has, and the number of restarts.
 const RESTARTED: &str = "CUPEL_RESTARTED";
+/// Each damaged repository takes one.
+const MAX_RESTARTS: u32 = 100;
 
 static FIRST_FOLDER: OnceLock<PathBuf> = OnceLock::new();
 
@@ -31,16 +33,17 @@ pub fn enter(folders: &[String]) -> Result<PathBuf, Error> {
     current()
 }
 
-/// Runs the command again from the start, once. For stored state that turned out to be damaged and was dropped.
+/// Runs the command again from the start. For stored state that turned out to be damaged and was dropped.
 pub fn restart() -> ! {
-    let id = std::process::id().to_string();
+    let id = format!("{} ", std::process::id());
+    let count = std::env::var(RESTARTED).ok().and_then(|text| text.strip_prefix(&id)?.parse().ok()).unwrap_or(0);
     let cause = match std::env::current_exe() {
-        _ if std::env::var(RESTARTED).as_ref() == Ok(&id) => "it happened twice".to_owned(),
+        _ if count >= MAX_RESTARTS => "it happens again and again".to_owned(),
         Err(cause) => cause.to_string(),
         Ok(program) => {
             let mut command = std::process::Command::new(program);
             FIRST_FOLDER.get().map(|folder| command.current_dir(folder));
-            command.args(std::env::args_os().skip(1)).env(RESTARTED, id).exec().to_string()
+            command.args(std::env::args_os().skip(1)).env(RESTARTED, format!("{id}{}", count + 1)).exec().to_string()
         }
     };
     let _ = writeln!(std::io::stderr(), "error: stored state is damaged, and Cupel cannot start afresh: {cause}");

@@ -53,9 +53,9 @@ impl RcFiles {
     }
 
     fn add(&mut self, path: &Path, is_optional: bool, workspace: Option<&Path>) -> Result<()> {
-        let bytes = match std::fs::read(path) {
-            Ok(bytes) => bytes,
-            Err(_) if is_optional => return Ok(()),
+        let text = match cupel_base::fs::read_settings(path) {
+            Ok(text) => text,
+            Err(cause) if is_optional && cause.kind() != std::io::ErrorKind::FileTooLarge => return Ok(()),
             Err(cause) => return Err(Error::usage(format!("cannot read the rc file `{}`: {cause}", path.display()))),
         };
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -66,7 +66,7 @@ impl RcFiles {
         if self.files_read > MAX_FILES {
             return Err(Error::usage(format!("more than {MAX_FILES} rc files are imported")));
         }
-        let lines = parse_rc(&real.to_string_lossy(), &String::from_utf8_lossy(&bytes));
+        let lines = parse_rc(&real.to_string_lossy(), &text);
         self.open.push(real);
         for line in lines {
             if matches!(line.head.as_str(), "import" | "try-import") {

@@ -99,7 +99,7 @@ impl Comments {
     fn above(&mut self, location: &Location) -> String {
         let lines = self.0.entry(location.file.clone()).or_insert_with(|| {
             let bytes = std::fs::read(location.file.as_str()).unwrap_or_default();
-            String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(String::from).collect()
+            cupel_base::text::plain(&String::from_utf8_lossy(&bytes)).lines().map(String::from).collect()
         });
         let before = lines.get(..location.line.saturating_sub(1) as usize).unwrap_or_default();
         let start = before.iter().rposition(|line| !line.trim_start().starts_with('#')).map_or(0, |at| at + 1);

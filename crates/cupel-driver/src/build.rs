@@ -1,5 +1,4 @@
 //! `build`, `test` and `run`: from target patterns, through analysis and execution, to a report.
-#![expect(clippy::disallowed_methods, reason = "the file of patterns is part of the command line")]
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -171,9 +170,9 @@ pub(crate) fn patterns(session: &Session) -> Result<Vec<String>> {
 
 /// A file that a flag names.
 pub(crate) fn read_text(file: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(file)
+    let text = cupel_base::fs::read_settings(file)
         .map_err(|cause| Error::usage(format!("cannot read `{}`: {cause}", file.display())))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(cupel_base::text::plain(&text).into_owned())
 }
 
 fn read_patterns(file: &Path) -> Result<Vec<String>> {

@@ -71,6 +71,7 @@ impl Session {
         prefer_crosstool_top(&mut options.build)?;
         crate::install::apply_aspect(&mut options);
         let (statistics, is_executing, interrupted, repos, checkout) = Default::default();
+        cupel_repos::Guard::post(&places.user_root, &places.output_base, reporter.clone(), restart);
         let waits_for_locks = startup.block_for_lock;
         Ok(Session {
             targets: cupel_base::depset::unique(options.get_list("target").to_vec()),

@@ -11,9 +11,6 @@ use crate::request::{self, Analysis};
 use crate::root::ExecutionRoot;
 use crate::{Failure, Session, engine, execution, journal};
 
-/// Execution walks the plan before it starts its workers, and Starlark's `map_each` recurses.
-const STACK_SIZE: usize = 256 << 20;
-
 /// A variant that is ready to be built.
 pub(crate) struct Job {
     /// Its options name this variant's target alone.
@@ -94,8 +91,11 @@ fn execute_side_by_side(session: &Session, jobs: &[&Job], pool: &Pool) -> Result
         execution::execute(&session, &job.root, &job.analysis, pool)
     };
     let outcomes: Vec<_> = std::thread::scope(|scope| {
-        let start =
-            |index| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, move || execute(index));
+        let start = |index| {
+            std::thread::Builder::new()
+                .stack_size(cupel_base::memory::deep_stack())
+                .spawn_scoped(scope, move || execute(index))
+        };
         let threads: Vec<_> = (0..jobs.len()).map(start).collect();
         let results = threads.into_iter().map(|thread| match thread {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

@@ -16,9 +16,6 @@ use crate::sandbox::Slots;
 use crate::template::Expansion;
 use crate::{actions, testing};
 
-/// Workers may evaluate `map_each`, and Starlark recurses. Only the part that is used takes memory.
-const STACK_SIZE: usize = 256 << 20;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Fate {
     /// The build stopped first.
@@ -89,7 +86,9 @@ pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
     std::thread::scope(|scope| {
         let mut threads = Vec::new();
         while threads.len() < workers {
-            match std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || scheduler.work()) {
+            // Workers may evaluate `map_each`.
+            let builder = std::thread::Builder::new().stack_size(cupel_base::memory::deep_stack());
+            match builder.spawn_scoped(scope, || scheduler.work()) {
                 Ok(thread) => threads.push(thread),
                 Err(cause) if threads.is_empty() => {
                     return Err(Error::environment(format!("cannot start a thread: {cause}")));

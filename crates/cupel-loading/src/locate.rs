@@ -77,7 +77,7 @@ pub struct Source {
 impl Source {
     pub fn read(ctx: &Context, file: &str) -> Option<Source> {
         let bytes = ctx.read_file(Path::new(file)).ok()??;
-        let text = String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned();
+        let text = cupel_base::text::plain(&String::from_utf8_lossy(&bytes)).into_owned();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Some(Source { text, line_starts })
     }

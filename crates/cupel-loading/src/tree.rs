@@ -59,8 +59,8 @@ impl Key for TreeKey {
 fn ignored_folders(ctx: &Context, file: PathBuf) -> Result<Vec<String>> {
     let bytes = ctx.read_file(&file)?.unwrap_or_default();
     let mut folders = Vec::new();
-    for (line, text) in (1..).zip(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines()) {
-        let folder = path::normalize(text);
+    for (line, text) in (1..).zip(cupel_base::text::plain(&String::from_utf8_lossy(&bytes)).lines()) {
+        let folder = path::normalize(text.trim_end());
         if folder.starts_with('/') {
             let length = text.chars().count() as u32;
             return Err(error!("`{text}` in `.bazelignore` is an absolute path")

@@ -14,7 +14,8 @@ pub struct RcLine {
 /// The lines of an rc file that hold something. As in Bazel, no text is malformed.
 pub fn parse_rc(path: &str, text: &str) -> Vec<RcLine> {
     let mut lines = Vec::new();
-    let mut physical = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let text = cupel_base::text::plain(text);
+    let mut physical = text.lines().zip(1..);
     while let Some((first, number)) = physical.next() {
         let mut logical = first.to_owned();
         while logical.ends_with('\\') {

@@ -27,6 +27,7 @@ use cupel_base::{Error, Result};
 pub use builtin::folder as builtin_folder;
 pub use locate::used_repositories;
 pub use repositories::{extension, repositories};
+pub use rule::contents::Guard;
 pub use service::{Repos, shared_folders};
 
 fn is_set(ctx: &Context, flag: &str, default: bool) -> bool {

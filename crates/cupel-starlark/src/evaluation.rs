@@ -13,11 +13,9 @@ use starlark::values::{ProvidesStaticType, Value as HeapValue};
 
 use crate::bridge::{self, anchors::Anchors};
 use crate::error::{Raise, frames, from_starlark};
+use crate::limits::Limits;
 use crate::source::{self, Program};
 use crate::{Library, dialect, nesting};
-
-/// Deeper than any code that does not recurse.
-const MAX_CALL_DEPTH: usize = 300;
 
 /// The globals of every file, and those that `more` adds. Build them once, and only when they are needed.
 pub fn globals(more: impl FnOnce(&mut GlobalsBuilder)) -> Globals {
@@ -123,10 +121,11 @@ impl<'a> Evaluation<'a> {
         let mut eval = Evaluator::new(module);
         // Heaps are short-lived, and values that never move can be told apart by address.
         eval.disable_gc();
-        eval.set_max_callstack_size(MAX_CALL_DEPTH).map_err(|error| Error::internal(error.to_string()))?;
+        let limits = Limits::impose(&mut eval, self.context)?;
         eval.set_loader(&run);
         eval.extra = Some(&run);
-        work(&mut eval).map_err(|error| run.failed_load.take().unwrap_or_else(|| from_starlark(error)))
+        let result = work(&mut eval).map_err(|error| run.failed_load.take().unwrap_or_else(|| from_starlark(error)));
+        limits.judge(&eval, result)
     }
 }
 

@@ -5,6 +5,7 @@ mod dialect;
 mod error;
 mod evaluation;
 mod library;
+mod limits;
 mod nesting;
 mod source;
 

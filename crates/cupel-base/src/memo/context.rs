@@ -14,9 +14,6 @@ use super::world::{Observation, Probe};
 use super::{Counter, DirEntry, FileKind, Key};
 use crate::{Data, Digest, Error, Event, Fingerprint, Reporter, Result, Shared, Str, codec};
 
-/// No build file comes near this, and reading one whole must not exhaust memory.
-const MAX_FILE_BYTES: u64 = 256 << 20;
-
 /// A handle that is cheap to clone, good until the computation returns.
 #[derive(Clone)]
 pub struct Context(Arc<Inner>);
@@ -183,7 +180,7 @@ impl Context {
 
     /// A file's contents; `None` if no regular file is there.
     pub fn read_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        let seen = self.0.core.world.read(path, MAX_FILE_BYTES);
+        let seen = self.0.core.world.read(path);
         self.saw_path(Probe::Contents, path, seen.as_ref().map(|file| file.as_ref().map(|(_, digest)| digest)));
         Ok(seen?.map(|(bytes, _)| bytes))
     }
@@ -252,6 +249,16 @@ impl Context {
         let search = self.repo_env("PATH")?;
         let folders = search.split(':').filter(|folder| folder.starts_with('/'));
         folders.map(|folder| Path::new(folder).join(program)).find(|path| self.is_executable(path))
+    }
+
+    /// What is being computed, in words.
+    pub fn describe(&self) -> Option<String> {
+        self.0.node.key(&self.0.core)?.describe()
+    }
+
+    /// For a flag that seldom matters. Wherever it may have, the caller must also call [`Context::setting`].
+    pub fn unobserved_setting(&self, name: &str) -> &[Str] {
+        self.0.core.world.setting(name)
     }
 
     /// The values of a flag that is no part of any configuration.

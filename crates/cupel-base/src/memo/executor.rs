@@ -9,8 +9,8 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures_util::future::BoxFuture;
 use parking_lot::{Condvar, Mutex};
 
-/// Starlark's parser and evaluator recurse on the nesting of a file. Untouched stack costs no memory.
-const STACK_BYTES: usize = 256 << 20;
+use crate::Error;
+use crate::memory::deep_stack;
 
 pub struct Executor {
     parallelism: usize,
@@ -142,8 +142,12 @@ impl Executor {
                 self.work_arrived.notify_one();
             } else {
                 let executor = self.clone();
-                let thread = std::thread::Builder::new().name("evaluator".into()).stack_size(STACK_BYTES);
-                thread.spawn(move || executor.work()).expect("the system can start a thread");
+                let thread = std::thread::Builder::new().name("evaluator".into()).stack_size(deep_stack());
+                if let Err(cause) = thread.spawn(move || executor.work()) {
+                    // Nobody could take an error here. The binary shows this one, and ends.
+                    let error = Error::environment(format!("cannot start a thread: {cause}"));
+                    std::panic::panic_any(error.help("see whether `ulimit -v` or `ulimit -u` is too low"));
+                }
             }
         }
     }

@@ -16,6 +16,9 @@ use serde::{Deserialize, Serialize};
 use crate::fs::{Stamp, is_absent};
 use crate::{Digest, Error, Fingerprint, Result, Store, Str, codec};
 
+/// No build file comes near this, and reading one whole must not exhaust memory.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
 /// A look at the world, and the fingerprint of what it saw.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Observation {
@@ -89,7 +92,18 @@ impl World {
     pub fn holds(&self, observation: &Observation) -> bool {
         let (subject, path) = (observation.subject.as_str(), Path::new(observation.subject.as_str()));
         let seen = match observation.probe {
-            Probe::Contents => self.digest(path).map(|seen| Fingerprint::of(&seen)),
+            Probe::Contents => {
+                // A file that has grown past all reason is refused, not hashed first.
+                let may_hold =
+                    |size| size <= MAX_FILE_BYTES || self.stamp_for(observation).is_some_and(|s| s.size == size);
+                let now = SystemTime::now();
+                match metadata(path) {
+                    Ok(Some(found)) if found.is_file() && !may_hold(found.len()) => return false,
+                    found => {
+                        found.and_then(|found| self.digest_of(path, found, now)).map(|seen| Fingerprint::of(&seen))
+                    }
+                }
+            }
             Probe::Stamp => self.stamp(path).map(|seen| Fingerprint::of(&seen)),
             Probe::Listing => self.listing_digest(path).map(|seen| Fingerprint::of(&seen)),
             Probe::Kind => self.kind(path).map(|seen| Fingerprint::of(&seen)),
@@ -132,22 +146,27 @@ impl World {
         }
     }
 
-    pub fn read(&self, path: &Path, limit: u64) -> Result<Option<(Vec<u8>, Digest)>> {
+    pub fn read(&self, path: &Path) -> Result<Option<(Vec<u8>, Digest)>> {
         let now = SystemTime::now();
         let Some(metadata) = metadata(path)?.filter(Metadata::is_file) else { return Ok(None) };
-        if metadata.len() > limit {
-            let (path, megabytes) = (path.display(), limit >> 20);
+        if metadata.len() > MAX_FILE_BYTES {
+            let (path, megabytes) = (path.display(), MAX_FILE_BYTES >> 20);
             return Err(Error::new(format!("`{path}` is too large to read: the limit is {megabytes} MiB")));
         }
         let Some(bytes) = present(path, std::fs::read(path))? else { return Ok(None) };
         let digest = Digest::of_bytes(&bytes);
+        crate::fs::was_read(path, digest);
         self.remember(path, &metadata, now, digest);
         Ok(Some((bytes, digest)))
     }
 
     pub fn digest(&self, path: &Path) -> Result<Option<Digest>> {
         let now = SystemTime::now();
-        let Some(metadata) = metadata(path)?.filter(Metadata::is_file) else { return Ok(None) };
+        self.digest_of(path, metadata(path)?, now)
+    }
+
+    fn digest_of(&self, path: &Path, metadata: Option<Metadata>, now: SystemTime) -> Result<Option<Digest>> {
+        let Some(metadata) = metadata.filter(Metadata::is_file) else { return Ok(None) };
         if let Some(digest) = self.recall(path, &metadata) {
             return Ok(Some(digest));
         }

@@ -26,6 +26,9 @@ const WARNINGS: &str = "test.warnings";
 /// How much of a log goes into a report that Cupel writes.
 const REPORTED_LOG: u64 = 16 << 20;
 
+/// A test that prints in an endless loop would fill the disk before its time is up.
+const MAX_LOG: usize = 1 << 30;
+
 /// The variables that name something in the attempt's own folder, with its name there and whether it is a folder.
 const PLACES: [(&str, &str, bool); 11] = [
     ("TEST_TMPDIR", "test", true),
@@ -65,9 +68,12 @@ impl Attempt {
         let mut log = File::create_new(&log_path).map_err(failed_log)?;
         let mut written = write!(log, "Executing tests from {}\n{LOG_RULE}", setup.test.spec.label);
         let is_streamed = build.request.test_settings.output == TestOutput::Streamed;
+        let mut length = 0;
         let mut output = |bytes: &[u8]| {
-            if written.is_ok() {
-                written = log.write_all(bytes);
+            if written.is_ok() && length <= MAX_LOG {
+                length += bytes.len();
+                written =
+                    log.write_all(if length > MAX_LOG { b"\n[the rest of the output is left out]\n" } else { bytes });
             }
             if is_streamed {
                 build.report(Event::Output { heading: None, bytes: bytes.to_vec() });

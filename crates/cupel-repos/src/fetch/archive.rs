@@ -43,6 +43,11 @@ const EXTENSIONS: [(&str, Format); 17] = [
     ("deb", Format::Ar),
 ];
 
+const MAX_ENTRIES: usize = 2_000_000;
+/// An archive may unpack to this, or to `MAX_RATIO` times its own size if that is more.
+const MAX_BYTES: u64 = 8 << 30;
+const MAX_RATIO: u64 = 100;
+
 impl Format {
     /// The format of a file called `name`; a bare extension will do.
     pub fn of(name: &str) -> Result<Format> {
@@ -73,12 +78,18 @@ struct Unpacker<'a> {
     prefix_found: bool,
     /// What the archive has in place of the prefix.
     others: BTreeSet<PathBuf>,
+    max_bytes: u64,
+    /// What the entries so far say that they hold, also those outside the prefix.
+    bytes: u64,
+    entries: usize,
 }
 
 /// Unpacks `file`, which messages call `name`.
 pub fn extract(file: &Path, name: &str, format: Format, to: &Extraction<'_>) -> Result<()> {
     let prefix = relative(Path::new(to.strip_prefix));
-    let mut unpacker = Unpacker { to, name, prefix, prefix_found: false, others: BTreeSet::new() };
+    let max_bytes = fs::metadata(file).map_err(failed("open", file))?.len().saturating_mul(MAX_RATIO).max(MAX_BYTES);
+    let (others, bytes, entries) = Default::default();
+    let mut unpacker = Unpacker { to, name, prefix, prefix_found: false, others, max_bytes, bytes, entries };
     let reader = BufReader::with_capacity(1 << 16, File::open(file).map_err(failed("open", file))?);
     to.repository.folder(to.output)?;
     match format {
@@ -112,6 +123,19 @@ fn relative(path: &Path) -> PathBuf {
 }
 
 impl Unpacker<'_> {
+    /// Counts entries against the limits, before they are unpacked.
+    fn admit(&mut self, entries: usize, bytes: u64) -> Result<()> {
+        (self.entries, self.bytes) = (self.entries + entries, self.bytes.saturating_add(bytes));
+        let excess = if self.entries > MAX_ENTRIES {
+            format!("it has more than {MAX_ENTRIES} entries")
+        } else if self.bytes > self.max_bytes {
+            format!("it holds more than {} GiB", self.max_bytes >> 30)
+        } else {
+            return Ok(());
+        };
+        Err(damaged(self.name)(excess).help("if that is meant, unpack it yourself and use `new_local_repository`"))
+    }
+
     /// Where an entry goes in the repository; nothing if it lies outside the prefix.
     fn destination(&mut self, entry: &Path) -> Result<Option<PathBuf>> {
         let renamed = entry.to_str().and_then(|entry| self.to.renames.get(entry));
@@ -134,7 +158,10 @@ impl Unpacker<'_> {
 
     fn file(&self, path: &Path, mode: u32, content: &mut dyn Read) -> Result<File> {
         let mut file = self.to.repository.create(path, mode & 0o777 | 0o600)?;
-        io::copy(content, &mut file).map_err(damaged(self.name))?;
+        io::copy(content, &mut file).map_err(|cause| match cause.raw_os_error() {
+            Some(_) => Error::io("unpack", self.name, cause),
+            None => damaged(self.name)(cause),
+        })?;
         Ok(file)
     }
 
@@ -154,6 +181,7 @@ impl Unpacker<'_> {
         let mut archive = tar::Archive::new(reader);
         for entry in archive.entries().map_err(&damaged)? {
             let mut entry = entry.map_err(&damaged)?;
+            self.admit(1, entry.size())?;
             let kind = entry.header().entry_type();
             if kind == EntryType::XGlobalHeader {
                 continue;
@@ -176,8 +204,8 @@ impl Unpacker<'_> {
             }
         }
         // The compression's own checksum comes after the last entry.
-        io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(&damaged)?;
-        Ok(())
+        let rest = io::copy(&mut archive.into_inner().take(self.max_bytes + 1), &mut io::sink());
+        self.admit(0, rest.map_err(&damaged)?)
     }
 
     fn hard_link(&mut self, path: &Path, target: &Path) -> Result<()> {
@@ -193,6 +221,11 @@ impl Unpacker<'_> {
 
     fn zip(&mut self, reader: BufReader<File>) -> Result<()> {
         let mut archive = zip::ZipArchive::new(reader).map_err(damaged(self.name))?;
+        self.admit(archive.len(), 0)?;
+        for index in 0..archive.len() {
+            let size = archive.by_index_raw(index).map_err(damaged(self.name))?.size();
+            self.admit(0, size)?;
+        }
         for index in 0..archive.len() {
             let mut entry = archive.by_index(index).map_err(damaged(self.name))?;
             let name = entry.name().map_err(damaged(self.name))?.into_owned();
@@ -203,7 +236,14 @@ impl Unpacker<'_> {
                 let target = io::read_to_string(&mut entry).map_err(damaged(self.name))?;
                 self.symlink(&path, Path::new(&target))?;
             } else {
-                self.file(&path, entry.unix_mode().unwrap_or(0o755), &mut entry)?;
+                let mode = entry.unix_mode().unwrap_or(0o755);
+                // One byte more than it declares: the end must be reached for the checksum to be compared.
+                let limit = entry.size() + 1;
+                let mut content = entry.take(limit);
+                self.file(&path, mode, &mut content)?;
+                if content.limit() == 0 {
+                    return Err(damaged(self.name)(format!("`{name}` is longer than it declares")));
+                }
             }
         }
         Ok(())
@@ -213,6 +253,7 @@ impl Unpacker<'_> {
         let archive = object::read::archive::ArchiveFile::parse(bytes).map_err(damaged(self.name))?;
         for member in archive.members() {
             let member = member.map_err(damaged(self.name))?;
+            self.admit(1, 0)?;
             let Some(path) = self.destination(Path::new(&*String::from_utf8_lossy(member.name())))? else { continue };
             let mut content = member.data(bytes).map_err(damaged(self.name))?;
             self.file(&path, member.mode().map_or(0o644, |mode| mode as u32), &mut content)?;

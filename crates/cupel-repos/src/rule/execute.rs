@@ -62,6 +62,7 @@ pub fn execute(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     let limit = Duration::try_from_secs_f64(seconds as f64 * repos.timeout_scale).unwrap_or_default();
     let Ran { status, stdout, mut stderr } = match session.ctx.blocking(|| process::run(command, limit)) {
         Ok(ran) => ran,
+        Err(cause) if cause.kind() == std::io::ErrorKind::FileTooLarge => bail!("`{name}` was stopped: {cause}"),
         Err(cause) => return Ok(outcome(1, b"", format!("cannot run `{}`: {cause}\n", program.display()).as_bytes())),
     };
     if status.is_none() {

@@ -71,6 +71,11 @@ pub fn hold(root: &Path) -> Option<File> {
     File::open(root.with_file_name(LOCK)).ok().filter(|lock| lock.lock_shared().is_ok())
 }
 
+/// What tells the run that made the repository at `root` from any other. `None` if it is not finished.
+pub fn last_run(root: &Path) -> Option<Vec<u8>> {
+    fs::read(root.with_file_name(MARKER)).ok()
+}
+
 /// Has the rule of the repository at `root` run again when it is next needed.
 pub fn invalidate(root: &Path) -> Result<bool> {
     remove(&root.with_file_name(MARKER))
@@ -162,6 +167,7 @@ impl Fetched {
         }
         // A rule may have removed its own folder. The random content tells this run from any other.
         fs::create_dir_all(&self.root).map_err(failed("create", &self.root))?;
+        super::contents::record(&self.root)?;
         cupel_base::fs::write_atomically(&marker, &[&codec::unique().0])?;
         repos.fresh.lock().insert(self.root.clone());
         Ok(variables)

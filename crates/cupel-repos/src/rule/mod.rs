@@ -1,6 +1,7 @@
 //! Repository rules: their definition, their calls, and running them with every read observed.
 
 pub mod class;
+pub mod contents;
 pub mod context;
 pub mod declare;
 mod downloads;

@@ -81,8 +81,10 @@ pub fn parse(path: &str, bytes: &[u8], kind: FileKind) -> Result<Program> {
         enable_load_reexport: false,
         ..Dialect::Standard
     };
-    let mut ast = AstModule::parse(path, rewritten, &dialect)
-        .map_err(|error| syntax_error(&error, kind).at(error.span().map(|span| locate_with(span, &shifts))))?;
+    let mut ast = AstModule::parse(path, rewritten, &dialect).map_err(|error| {
+        let place = error.span().map(|span| locate_with(span, &shifts));
+        syntax_error(&error, kind, &text, place.as_ref()).at(place)
+    })?;
     if !shifts.is_empty() {
         describe(ast.codemap(), |file| file.shifts = shifts);
     }
@@ -98,14 +100,14 @@ pub fn parse(path: &str, bytes: &[u8], kind: FileKind) -> Result<Program> {
 /// Bazel reads bytes, so any encoding passes. Whatever is not UTF-8 is taken as Latin-1.
 fn decode(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).utf8_chunks() {
+    for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
         text.extend(chunk.invalid().iter().map(|byte| char::from(*byte)));
     }
-    if text.contains('\r') { text.replace("\r\n", "\n") } else { text }
+    cupel_base::text::plain(&text).into_owned()
 }
 
-fn syntax_error(error: &starlark::Error, kind: FileKind) -> Error {
+fn syntax_error(error: &starlark::Error, kind: FileKind, text: &str, place: Option<&Location>) -> Error {
     let message = error.without_diagnostic().to_string();
     let message = message.strip_prefix("Parse error: ").unwrap_or(&message);
     let keyword = message.split('`').nth(1).filter(|_| message.ends_with(" in this dialect"));
@@ -117,7 +119,17 @@ fn syntax_error(error: &starlark::Error, kind: FileKind) -> Error {
             .help("use a comprehension, such as `[f(x) for x in items]`"),
         Some("if") => error!("an `if` statement may stand only in a function")
             .help("use `a if condition else b`, or `select` for what depends on the configuration"),
-        _ if message == "tabs are not allowed" => error!("syntax error: tabs may not indent").help("use spaces"),
+        _ if message == "tabs are not allowed" => {
+            // The crate points at the end of the last line of code.
+            let tab = place.and_then(|place| {
+                let has_tab = |line: &str| line[..line.len() - line.trim_start().len()].contains('\t');
+                let is_code = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+                let mut later = text.lines().zip(1..).skip(place.line as usize);
+                let (_, line) = later.find(|(line, _)| is_code(line)).filter(|(line, _)| has_tab(line))?;
+                Some(Location { line, column: 1, length: 1, ..place.clone() })
+            });
+            error!("syntax error: tabs may not indent").at(tab).help("use spaces")
+        }
         _ => error!("syntax error: {}", message.replace(" in this dialect", "")),
     }
 }

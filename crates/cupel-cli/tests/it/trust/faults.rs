@@ -1,5 +1,9 @@
 //! Faults of the machine. The message names the cause, and the next build is right.
 
+use std::collections::BTreeMap;
+
+use regex::Regex;
+
 use super::tree::{self, Entry};
 use super::trial::Trial;
 use super::{announce, binary, pick, setting, steps};
@@ -85,6 +89,52 @@ fn a_read_only_state_folder_is_named_and_leaves_no_trace() {
     }
 }
 
+/// The files of the state that are not empty, by their paths without what is particular to each.
+fn stored_files(trial: &Trial) -> BTreeMap<String, Vec<(String, Vec<u8>)>> {
+    let particular = Regex::new(r"\b[0-9a-f]{2,}\b|(/builtin/|/bazel-out/).*").unwrap();
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for (path, entry) in tree::read(&trial.ws.cache()) {
+        match entry {
+            Entry::File { bytes, .. } if !bytes.is_empty() => {
+                kinds.entry(particular.replace_all(&path, "$1*").into_owned()).or_default().push((path, bytes));
+            }
+            _ => {}
+        }
+    }
+    kinds
+}
+
+#[test]
+fn each_stored_file_may_be_cut_short_or_have_a_byte_flipped() {
+    let (mut trial, mut damages) = (two_builds(), 0);
+    let kinds: Vec<_> = stored_files(&trial).into_keys().collect();
+    for round in 0..setting("CUPEL_TEST_ROUNDS", 1) * 2 {
+        for kind in &kinds {
+            // All of a kind at once, since a build reads only some of them.
+            let files = stored_files(&trial).remove(kind).unwrap_or_default();
+            let only = trial.rng.choice(0..files.len()).filter(|_| round % 4 >= 2);
+            for (_, (path, mut bytes)) in files.into_iter().enumerate().filter(|file| only.is_none_or(|n| n == file.0))
+            {
+                let at = trial.rng.usize(..bytes.len());
+                match round % 2 {
+                    0 => bytes.truncate(at),
+                    _ => bytes[at] ^= 1 << trial.rng.u8(..8),
+                }
+                tree::overwrite(&trial.ws.cache().join(path), &bytes);
+                damages += 1;
+            }
+            trial.note(format!("`{kind}` is {}", if round % 2 == 0 { "cut short" } else { "flipped" }));
+            // The other world needs the cache, and more of the store.
+            let build = trial.rng.usize(..2);
+            for build in [build, 1 - build] {
+                go_back(&mut trial, build);
+                trial.check();
+            }
+        }
+    }
+    announce(format!("{damages} damages were done to {} kinds of file", kinds.len()));
+}
+
 #[test]
 fn the_clock_may_jump() {
     let shim = Workspace::new(
@@ -163,4 +213,34 @@ fn an_input_that_is_edited_and_put_back_while_its_action_runs_spoils_nothing() {
         build().lacks("changed during the build");
         assert!(ws.read(output).contains("right"), "{command}");
     }
+}
+
+#[test]
+fn an_edit_in_a_fetched_repository_is_put_aside() {
+    let ws = Workspace::new(
+        r#"
+        -- MODULE.bazel --
+        use_repo_rule("//:repo.bzl", "made")(name = "made")
+        -- repo.bzl --
+        def _made(ctx):
+            ctx.file("a.txt", "fetched")
+            ctx.file("BUILD", "exports_files(['a.txt'])")
+        made = repository_rule(_made)
+        -- BUILD --
+        genrule(name = "copy", srcs = ["@made//:a.txt"], outs = ["copy.txt"], cmd = "cat $< > $@")
+        genrule(name = "spoil", srcs = ["@made//:a.txt"], outs = ["spoil.txt"], cmd = "echo spoilt | tee $< > $@", local = True)
+    "#,
+    );
+    ws.ok("build :copy");
+    ws.sh("touch bazel-workspace/external/*made/a.txt");
+    ws.ok("build :copy").counts("repos_fetched", 0);
+    ws.sh("echo edited > bazel-workspace/external/*made/a.txt");
+    let run = ws.ok("build :copy").says("`a.txt` in `@@+_repo_rules+made` has changed").counts("repos_fetched", 1);
+    assert_eq!(ws.read("bazel-bin/copy.txt"), "fetched");
+    assert_eq!(ws.read(&Regex::new("kept as `(.*)`").unwrap().captures(&run.stderr).unwrap()[1]), "edited\n");
+    // A build that spoils the file each time must still end.
+    ws.ok("build :spoil");
+    ws.ok("build :spoil");
+    ws.ok("build :copy");
+    assert_eq!(ws.read("bazel-bin/copy.txt"), "fetched");
 }

@@ -3,10 +3,12 @@
 mod faults;
 mod generate;
 mod killing;
+mod limits;
 mod model;
 mod outcome;
 mod parsers;
 mod properties;
+mod saved_files;
 mod steps;
 mod tree;
 mod trial;

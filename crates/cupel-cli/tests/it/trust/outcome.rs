@@ -29,10 +29,14 @@ enum Output {
 static UNSTEADY: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#" +(in [\d.]+s.*|\(cached\))| (time|duration)="[\d.]+""#).unwrap());
 
+/// The warning of a damaged repository, which empty state cannot have.
+static REPAIR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("warning: .* will be fetched again\nnote: .*\nhelp: .*\n").unwrap());
+
 impl Outcome {
     pub fn of(ws: &Workspace, run: &Run) -> Outcome {
         let output = run.output();
-        let mut lines: Vec<_> = output.lines().map(|line| neutral(ws, line)).collect();
+        let mut lines: Vec<_> = REPAIR.replace_all(&output, "").lines().map(|line| neutral(ws, line)).collect();
         lines.sort();
         let mut outputs = BTreeMap::new();
         let root = ws.path("bazel-workspace/bazel-out");

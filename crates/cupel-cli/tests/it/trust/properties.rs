@@ -174,7 +174,8 @@ pub fn starlark_source(bytes: &[u8]) -> bool {
         let (text, found) = (String::from_utf8_lossy(&source), outcome(&source));
         if let Err(error) = &found {
             let place = error.location.as_ref().unwrap_or_else(|| panic!("{text:?} has no place for {error:?}"));
-            let line = source.split(|&byte| byte == b'\n').nth(place.line as usize - 1);
+            let lines = cupel_base::text::plain(&text);
+            let line = lines.split('\n').nth(place.line as usize - 1);
             assert!(line.is_some_and(|line| place.column as usize <= line.len() + 1), "{text:?}: {error:?}");
         }
         if !source.contains(&b'\r') {
