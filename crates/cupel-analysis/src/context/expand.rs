@@ -1,10 +1,12 @@
 //! Make variables, `$(location)` and its kin, and the splitting of options into words.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use cupel_base::{Label, Result, Shared, Str, bail, error};
 use cupel_plan::{Artifact, quote};
 use cupel_value::{TargetInfo, Value};
+use rustc_hash::FxHashMap;
 
 use super::{Dependency, RuleContext};
 
@@ -18,6 +20,8 @@ const MAX_NESTED_BYTES: usize = 16 << 20;
 pub struct Locations {
     /// Each with whether its executable stands for it.
     targets: Vec<(Label, Shared<TargetInfo>, bool)>,
+    /// Places in `targets`, by label. Made at the first look, since most rules take none.
+    index: OnceLock<FxHashMap<Label, Vec<usize>>>,
     /// Whether plain `$(location)` gives the path in the runfiles, as in `args`, not that in the execution root.
     pub short_paths: bool,
 }
@@ -25,16 +29,32 @@ pub struct Locations {
 impl Locations {
     /// Each dependency stands for its files.
     pub fn add_files<'a>(&mut self, deps: impl IntoIterator<Item = &'a Dependency>) {
-        self.targets.extend(deps.into_iter().map(|dep| (dep.label, dep.target.clone(), false)));
+        deps.into_iter().for_each(|dep| self.add_target(dep.label, dep.target.clone(), false));
     }
 
     /// Each dependency stands for its executable, if it has one.
     pub fn add_tools<'a>(&mut self, deps: impl IntoIterator<Item = &'a Dependency>) {
-        self.targets.extend(deps.into_iter().map(|dep| (dep.label, dep.target.clone(), true)));
+        deps.into_iter().for_each(|dep| self.add_target(dep.label, dep.target.clone(), true));
     }
 
     pub fn add_target(&mut self, label: Label, target: Shared<TargetInfo>, as_tool: bool) {
         self.targets.push((label, target, as_tool));
+        self.index.take();
+    }
+
+    /// Those that the rule names by `label`, or that an alias leads there.
+    fn named(&self, label: Label) -> impl Iterator<Item = &(Label, Shared<TargetInfo>, bool)> {
+        let index = self.index.get_or_init(|| {
+            let mut index = FxHashMap::<_, Vec<_>>::default();
+            for (at, (own, target, _)) in self.targets.iter().enumerate() {
+                index.entry(*own).or_default().push(at);
+                if target.label != *own {
+                    index.entry(target.label).or_default().push(at);
+                }
+            }
+            index
+        });
+        index.get(&label).into_iter().flatten().map(|&at| &self.targets[at])
     }
 }
 
@@ -134,7 +154,7 @@ impl RuleContext {
         let mut files: Vec<Artifact> = Vec::new();
         let mut known = self.aspects().is_empty() && self.rule().outputs().contains(&label);
         files.extend(known.then(|| self.output(label)));
-        for (_, target, as_tool) in locations.targets.iter().filter(|(own, t, _)| *own == label || t.label == label) {
+        for (_, target, as_tool) in locations.named(label) {
             known = true;
             match &target.default.executable {
                 Some(executable) if *as_tool => files.push(executable.clone()),

@@ -137,6 +137,10 @@ impl Moment {
         Moment { file_time: now.tv_sec * SECOND + now.tv_nsec, instant: Instant::now() }
     }
 
+    fn a_tick_later(self) -> Moment {
+        Moment { file_time: self.file_time + SECOND / 50, ..self }
+    }
+
     /// Whether the file may have been written between this moment and now.
     fn may_precede(self, stamp: &Stamp) -> bool {
         let tick = if stamp.ctime_ns % SECOND == 0 { 2 * SECOND } else { 0 };
@@ -424,6 +428,8 @@ impl Files {
         };
         if stamp != now {
             // A `touch` or a new hard link from before the command began has changed nothing that it saw.
+            // Nor has this build, by making again what a link among the outputs leads to; that may be only a tick ago.
+            let start = if is_generated(&file.path) { start.a_tick_later() } else { start };
             let is_same = !start.may_precede(&now)
                 && self.read(file, new_mode) == content
                 && matches!(self.stat(file), Status::Present { stamp, .. } if stamp == now);

@@ -36,14 +36,15 @@ impl Edits {
         self.0.sort_by_key(|edit| (edit.at, edit.rank));
         let mut result = String::with_capacity(source.len() + self.0.len() * 8);
         let mut shifts = Vec::new();
-        let mut copied = 0;
+        let (mut copied, mut earlier) = (0, 0);
         for edit in &self.0 {
             result.push_str(&source[copied..edit.at]);
             // White space at the start of a line would change its indentation.
             let follows_word = result.ends_with(|c: char| c.is_ascii_alphanumeric());
             let text = if follows_word || edit.removed > 0 { &edit.text } else { edit.text.trim_start() };
             if text.len() != edit.removed {
-                shifts.push(Shift { start: result.len(), added: text.len(), removed: edit.removed });
+                shifts.push(Shift { start: result.len(), added: text.len(), removed: edit.removed, earlier });
+                earlier += text.len().saturating_sub(edit.removed);
             }
             result.push_str(text);
             copied = edit.at + edit.removed;
@@ -62,6 +63,8 @@ struct Shift {
     start: usize,
     added: usize,
     removed: usize,
+    /// What all before it added, since one line may hold very many.
+    earlier: usize,
 }
 
 impl Shifts {
@@ -71,8 +74,9 @@ impl Shifts {
 
     /// How many characters the edits added between two positions of the rewritten text.
     pub fn added(&self, from: usize, to: usize) -> usize {
-        let first = self.0.partition_point(|shift| shift.start < from);
-        let within = self.0[first..].iter().take_while(|shift| shift.start < to);
-        within.map(|shift| shift.added.min(to - shift.start).saturating_sub(shift.removed)).sum()
+        let [first, end] = [from, to].map(|at| self.0.partition_point(|shift| shift.start < at));
+        self.0[first..end].last().map_or(0, |last| {
+            last.earlier - self.0[first].earlier + last.added.min(to - last.start).saturating_sub(last.removed)
+        })
     }
 }

@@ -50,6 +50,8 @@ pub struct Load {
 struct File {
     /// Keeps the key of [`FILES`], which is an address, from being used again.
     text: CodeMap,
+    /// Then a column is found without counting along its line.
+    is_ascii: bool,
     shifts: Shifts,
     origin: Option<Origin>,
 }
@@ -61,7 +63,8 @@ static OPERATORS: LazyLock<HashMap<String, String>> =
     LazyLock::new(|| [("%".into(), hooks::PERCENT.into()), ("|".into(), hooks::OR.into())].into());
 
 fn describe(text: &CodeMap, change: impl FnOnce(&mut File)) {
-    let new = || File { text: text.clone(), shifts: Shifts::default(), origin: None };
+    let new =
+        || File { text: text.clone(), is_ascii: text.source().is_ascii(), shifts: Shifts::default(), origin: None };
     change(FILES.write().entry(text.id()).or_insert_with(new));
 }
 
@@ -82,7 +85,7 @@ pub fn parse(path: &str, bytes: &[u8], kind: FileKind) -> Result<Program> {
         ..Dialect::Standard
     };
     let mut ast = AstModule::parse(path, rewritten, &dialect).map_err(|error| {
-        let place = error.span().map(|span| locate_with(span, &shifts));
+        let place = error.span().map(|span| locate_with(span, &shifts, false));
         syntax_error(&error, kind, &text, place.as_ref()).at(place)
     })?;
     if !shifts.is_empty() {
@@ -172,19 +175,20 @@ impl Program {
 /// Where a span's first line lies in what the user wrote.
 pub(crate) fn locate(span: &FileSpan) -> Location {
     match FILES.read().get(&span.file.id()) {
-        Some(file) => locate_with(span, &file.shifts),
-        None => locate_with(span, &Shifts::default()),
+        Some(file) => locate_with(span, &file.shifts, file.is_ascii),
+        None => locate_with(span, &Shifts::default(), false),
     }
 }
 
-fn locate_with(span: &FileSpan, shifts: &Shifts) -> Location {
+fn locate_with(span: &FileSpan, shifts: &Shifts, is_ascii: bool) -> Location {
     let text = span.file.source();
     let start = text.floor_char_boundary(span.span.begin().get() as usize);
     let end = text.floor_char_boundary(span.span.end().get() as usize).max(start);
     let end = text[start..end].find('\n').map_or(end, |length| start + length);
     let line = span.file.find_line(span.span.begin());
     let line_start = span.file.line_span(line).begin().get() as usize;
-    let width = |to: usize| (text[line_start..to].chars().count() - shifts.added(line_start, to)) as u32;
+    let characters = |to: usize| if is_ascii { to - line_start } else { text[line_start..to].chars().count() };
+    let width = |to: usize| (characters(to) - shifts.added(line_start, to)) as u32;
     let column = width(start);
     Location { file: span.filename().into(), line: line as u32 + 1, column: column + 1, length: width(end) - column }
 }
