@@ -52,8 +52,10 @@ impl ExecutionRoot {
     pub fn claim(&self, session: &Session) -> Result<FolderLock, Failure> {
         let lock = FolderLock::acquire(session, &self.variant, Access::Exclusive, "another build of this variant")?;
         make_unwalked_folder(&self.path())?;
-        for folder in [self.state(), self.bin(), self.testlogs()] {
-            fs::create_dir_all(&folder).map_err(|cause| Error::io("create", &folder, cause))?;
+        fs::create_dir_all(self.state()).map_err(|cause| Error::io("create", self.state(), cause))?;
+        for folder in ["bin", "testlogs"].map(|name| format!("bazel-out/{}/{name}", self.output_folder)) {
+            cupel_exec::make_folders(&self.path(), &folder, |_| false)
+                .map_err(|cause| Error::io("create", self.path().join(&folder), cause))?;
         }
         Ok(lock)
     }

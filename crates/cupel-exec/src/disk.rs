@@ -63,7 +63,7 @@ pub(crate) fn ensure_link(target: &Path, link: &Path) -> io::Result<()> {
 
 /// Makes `folder`, below `root`, of real folders alone. An earlier build may have left a file or a link to a
 /// source folder in the way, and writing through such a link would change the sources.
-pub(crate) fn make_folders(root: &Path, folder: &str, is_known: impl Fn(&str) -> bool) -> io::Result<()> {
+pub fn make_folders(root: &Path, folder: &str, is_known: impl Fn(&str) -> bool) -> io::Result<()> {
     let ends = folder.match_indices('/').map(|(end, _)| end).chain([folder.len()]);
     for prefix in ends.map(|end| &folder[..end]).filter(|prefix| !prefix.is_empty() && !is_known(prefix)) {
         let path = root.join(prefix);

@@ -41,7 +41,7 @@ mod testing;
 mod twins;
 
 pub use cache::{size_on_disk, trim_cache};
-pub use disk::{magic_number, remove, walk};
+pub use disk::{magic_number, make_folders, remove, walk};
 pub use execute::{execute, forecast};
 pub use forecast::Pending;
 pub use journal::{Detail, FileFacts, Journal, Review, Runner, Status, Step, TestAttempt};

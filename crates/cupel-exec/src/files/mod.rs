@@ -430,7 +430,9 @@ impl Files {
             // A `touch` or a new hard link from before the command began has changed nothing that it saw.
             // Nor has this build, by making again what a link among the outputs leads to; that may be only a tick ago.
             let start = if is_generated(&file.path) { start.a_tick_later() } else { start };
-            let is_same = !start.may_precede(&now)
+            // The cache may drop its hard link to an output at any time; a write would move the modification time.
+            let is_relinked = is_generated(&file.path) && Stamp { ctime_ns: stamp.ctime_ns, ..now } == stamp;
+            let is_same = (is_relinked || !start.may_precede(&now))
                 && self.read(file, new_mode) == content
                 && matches!(self.stat(file), Status::Present { stamp, .. } if stamp == now);
             if is_same {

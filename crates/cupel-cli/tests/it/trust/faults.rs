@@ -244,3 +244,33 @@ fn an_edit_in_a_fetched_repository_is_put_aside() {
     ws.ok("build :copy");
     assert_eq!(ws.read("bazel-bin/copy.txt"), "fetched");
 }
+
+#[test]
+fn an_output_folder_may_be_replaced_by_a_file_or_a_link() {
+    let ws = Workspace::new("-- BUILD --\ngenrule(name = 'a', outs = ['a.txt'], cmd = 'echo made > $@')");
+    ws.ok("build :a");
+    let bin = ws.path("bazel-bin").canonicalize().unwrap();
+    for folder in bin.ancestors().take(3) {
+        for replace in [r#"touch "$0""#, r#"ln -s "$OUTSIDE" "$0""#] {
+            tree::remove(folder);
+            ws.program("sh").arg("-c").arg(replace).arg(folder).ok();
+            ws.ok("build :a");
+            assert_eq!(ws.read("bazel-bin/a.txt"), "made\n");
+            assert!(tree::read(&ws.outside()).is_empty());
+        }
+    }
+}
+
+#[test]
+fn trimming_the_cache_does_not_pass_for_a_change_of_an_input() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "one", outs = ["one.txt"], cmd = "echo one > $@")
+        genrule(name = "two", srcs = ["one.txt"], outs = ["two.txt"], cmd = "sleep 0.1; ln $< $@.link; rm $@.link; cat $< > $@", local = True)
+    "#,
+    );
+    // Like a cache that lets go of its hard link, the command moves only the input's change time.
+    ws.ok("build :two").lacks("changed during the build");
+    ws.ok("build :two").counts("actions_run", 0);
+}

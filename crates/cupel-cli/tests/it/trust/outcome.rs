@@ -82,6 +82,10 @@ fn names(folder: &Path) -> BTreeSet<String> {
 
 fn collect(ws: &Workspace, root: &Path, path: &str, outputs: &mut BTreeMap<String, Output>) {
     let place = root.join(path);
+    if let Ok(target) = fs::read_link(&place) {
+        let bytes = neutral(ws, target.to_str().unwrap()).into();
+        outputs.insert(format!("{path}, as a link,"), Output::File { bytes, is_executable: false });
+    }
     let output = match fs::metadata(&place) {
         Ok(found) if found.is_dir() => {
             let names = names(&place);

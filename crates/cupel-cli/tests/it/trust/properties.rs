@@ -103,7 +103,7 @@ pub fn rc_file(bytes: &[u8]) -> bool {
     };
     let quote = |word: &String| format!("'{}' ", word.replace('\\', r"\\").replace('\'', r"\'"));
     let quoted: Vec<String> = words(&text).iter().map(|line| line.iter().map(quote).collect()).collect();
-    assert_eq!(words(&quoted.join("\n")), words(&text), "{text:?}");
+    assert_eq!(words(&(quoted.join("\n") + "\n")), words(&text), "{text:?}");
     if !text.contains('\r') {
         assert_eq!(words(&String::from_utf8_lossy(&from_windows(text.as_bytes()))), words(&text), "{text:?}");
     }
