@@ -20,6 +20,8 @@ const KEPT: usize = 8;
 /// Where the parts of receipts are stored. The large ones are apart, since a request reads only its own.
 #[derive(Clone, Copy, Serialize)]
 pub(crate) enum Page {
+    /// The last build that replaced a record by one of another definition, or dropped one.
+    Redefined,
     /// Each [`Receipt`], the newest first.
     List,
     Files(usize),
@@ -55,7 +57,7 @@ struct Watched {
 pub(crate) struct Audit {
     pub stale: Vec<(FileId, Fingerprint)>,
     pub current_commands: usize,
-    /// `None` if no file changed.
+    /// `None` if no file or record changed.
     renewal: Option<Renewal>,
 }
 
@@ -146,7 +148,9 @@ impl Receipt {
             return None;
         }
         let changed = state.files.changed_since(&watched.by_content, self.issued);
-        if changed.is_empty() {
+        // Equal contents do not show that a link leads where it did, or that a file has not become one.
+        let is_redefined = state.receipts.get::<u32>(Page::Redefined).is_some_and(|build| build > self.issued);
+        if changed.is_empty() && !is_redefined {
             return Some(Audit { stale: Vec::new(), current_commands: self.commands, renewal: None });
         }
 

@@ -256,3 +256,29 @@ fn a_volatile_status_key_alone_rebuilds_nothing() {
     ws.remove("keys");
     ws.fails(1, "build //:a").says("the workspace status command `cat keys` exited with status 1");
 }
+
+#[test]
+fn a_link_follows_its_rule_though_the_contents_are_the_same() {
+    let ws = Workspace::new(
+        r#"
+        -- link.bzl --
+        def _link(ctx):
+            out = ctx.actions.declare_file("out")
+            if ctx.file.src:
+                ctx.actions.symlink(output = out, target_file = ctx.file.src)
+            else:
+                ctx.actions.write(out, "same")
+            return DefaultInfo(files = depset([out]))
+
+        link = rule(_link, attrs = {"src": attr.label(allow_single_file = True)})
+        "#,
+    );
+    ws.sh("printf same > a; cp a b; chmod +x a b");
+    for source in [Some("a"), Some("b"), Some("a"), None, Some("b"), None] {
+        let src = source.map_or("None".to_owned(), |name| format!("{name:?}"));
+        ws.write("BUILD", format!("load(':link.bzl', 'link')\nlink(name = 'link', src = {src})\n"));
+        ws.ok("build //:link");
+        let target = std::fs::read_link(ws.path("bazel-bin/out")).ok();
+        assert_eq!(target.as_deref().and_then(|path| path.file_name()?.to_str()), source);
+    }
+}

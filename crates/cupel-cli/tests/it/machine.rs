@@ -283,3 +283,27 @@ fn a_prebuilt_library_is_loaded_by_its_soname() {
         ws.ok("run //:one").prints(&version.to_string());
     }
 }
+
+#[test]
+fn a_file_that_a_flag_names_is_an_input() {
+    let ws = workspace(
+        r#"
+        -- BUILD --
+        cc_binary(name = "app", srcs = ["app.c"], copts = ["@OUTSIDE/flags", "-specs=OUTSIDE/specs"])
+        -- app.c --
+        #include <stdio.h>
+        int main(void) { printf("%d %d\n", FROM_FLAGS, FROM_SPECS); }
+        -- ../outside/flags --
+        -DFROM_FLAGS=1
+        -- ../outside/specs --
+        *cpp:
+        + -DFROM_SPECS=1
+        "#,
+    );
+    ws.ok("run //:app").prints("1 1");
+    ws.edit("../outside/flags", "=1", "=2");
+    ws.ok("run //:app").prints("2 1");
+    ws.edit("../outside/specs", "=1", "=2");
+    ws.ok("run //:app").prints("2 2");
+    ws.ok("build //:app").counts("actions_run", 0);
+}

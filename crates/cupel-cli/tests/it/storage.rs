@@ -174,3 +174,15 @@ fn neither_clean_nor_gc_follows_a_link() {
     ws.fails(36, "clean --expunge").says("is a link");
     assert_eq!(listing(), before);
 }
+
+#[test]
+fn gc_leaves_the_users_own_files_in_a_user_root() {
+    let ws = Workspace::new(LARGE);
+    let own =
+        ["checkouts/my-app/extensions/a", "checkouts/my-app/variants/b/c", "builtin/d/e", "digests/f", "repos/g/h"];
+    own.iter().for_each(|file| ws.write(ws.outside().join(file), "mine"));
+    ws.sh("$CUPEL --output_user_root=$OUTSIDE build //:0; find $OUTSIDE -exec touch -h -d '60 days ago' {} +");
+    ws.sh("$CUPEL --output_user_root=$OUTSIDE cache gc").says("Removed 1 checkout");
+    own.iter().for_each(|file| assert_eq!(ws.read(ws.outside().join(file)), "mine"));
+    ws.sh("ls $OUTSIDE/checkouts").prints("my-app");
+}

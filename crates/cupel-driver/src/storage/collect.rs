@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use cupel_base::{Error, Result, Store, large_files};
 use cupel_repos::slots;
 
-use super::{Storage, entries, is_gone, size_of, subfolders};
+use super::{Storage, entries, has_our_name, is_gone, size_of, subfolders};
 use crate::lock::FolderLock;
 use crate::{Places, clean, root};
 
@@ -126,12 +126,12 @@ impl Collector<'_> {
         }
         let own = cupel_repos::builtin_folder(self.storage.folder());
         for copy in subfolders(&builtin) {
-            if copy != own && self.done.busy == 0 && !self.is_live(&copy) {
+            if has_our_name(&copy) && copy != own && self.done.busy == 0 && !self.is_live(&copy) {
                 self.remove(&copy);
             }
         }
         for entry in entries(&self.storage.folder().join(large_files::FOLDER)).map(|entry| entry.path()) {
-            if self.is_old(modified(&entry)) {
+            if has_our_name(&entry) && entry.is_file() && self.is_old(modified(&entry)) {
                 self.remove(&entry);
             }
         }

@@ -79,6 +79,12 @@ fn subfolders(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Whether the name is or ends in a fingerprint, whole or halved. The user root may hold the user's own things too.
+fn has_our_name(path: &Path) -> bool {
+    let last = path.file_name().and_then(|name| name.to_str()?.rsplit('-').next()).unwrap_or_default();
+    matches!(last.len(), 16 | 32) && last.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
 /// The size of the files below `folder`, but for those in `seen`.
 fn size_of(folder: &Path, seen: &mut HashSet<(u64, u64)>) -> u64 {
     let (mut size, mut pending) = (0, vec![folder.to_owned()]);
@@ -115,7 +121,7 @@ impl Storage {
             let places = Places { output_base, ..self.shared.clone() };
             Places { workspace: recorded_workspace(&places).unwrap_or_default(), ..places }
         };
-        subfolders(&self.shared.checkouts()).into_iter().map(places).collect()
+        subfolders(&self.shared.checkouts()).into_iter().filter(|folder| has_our_name(folder)).map(places).collect()
     }
 
     pub fn sizes(&self) -> Sizes {

@@ -23,6 +23,24 @@ use crate::spawn::{Job, Prepared};
 
 pub(crate) const INCLUDE_FLAGS: &[&str] = &["-I", "-isystem", "-iquote", "-idirafter"];
 const INCLUDE_VARIABLES: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+/// Their values are files that a compiler or linker reads, and that its depfile may not list.
+const FILE_FLAGS: &[&str] = &[
+    "@",
+    "-Wl,@",
+    "--config=",
+    "--config",
+    "-specs=",
+    "--specs=",
+    "-fplugin=",
+    "-fpass-plugin=",
+    "-fprofile-use=",
+    "-fprofile-instr-use=",
+    "-fprofile-sample-use=",
+    "-fprofile-list=",
+    "-fauto-profile=",
+    "-fsanitize-ignorelist=",
+    "-fsanitize-blacklist=",
+];
 /// What a driver links without being asked.
 const USUAL_LIBRARIES: &[&str] = &["c", "m", "gcc", "gcc_eh", "gcc_s", "stdc++", "c++", "c++abi"];
 const START_FILES: &[&str] =
@@ -84,7 +102,8 @@ pub(crate) fn is_foreign(build: &Build, path: &Path) -> bool {
 pub(crate) fn usage(job: &Job, prepared: &Prepared, has_list: bool) -> Usage {
     let Some(host) = &job.spawn.host else { return Usage::default() };
     let (build, env, command) = (job.build, &prepared.env, &prepared.command);
-    let lines = command.files.iter().flat_map(|(_, text)| text.lines()).filter(|line| line.starts_with(['-', '/']));
+    let lines =
+        command.files.iter().flat_map(|(_, text)| text.lines()).filter(|line| line.starts_with(['-', '/', '@']));
     let in_files: Vec<String> = lines.filter_map(|line| shlex::split(line)?.pop()).collect();
     let given = || command.words[1..].iter().map(Str::as_str).chain(in_files.iter().map(String::as_str));
 
@@ -102,6 +121,14 @@ pub(crate) fn usage(job: &Job, prepared: &Prepared, has_list: bool) -> Usage {
     };
     let id = |path: &String, aspect| build.state.files.id(path, aspect);
     let mut reads = tool.files.clone();
+    // By an absolute path a command reaches even a file of the checkout that it has not declared.
+    let is_lasting = |file: &&str| {
+        file.starts_with('/')
+            && !scripts::VOLATILE.iter().any(|folder| file.starts_with(folder))
+            && !Path::new(file).starts_with(&build.request.folders.output_base)
+    };
+    let named = values_of(words(), FILE_FLAGS).into_iter().filter(is_lasting);
+    reads.extend(named.map(|file| build.state.files.id(file, Aspect::Contents)));
     if !links {
         let include_folders = folders(INCLUDE_FLAGS, INCLUDE_VARIABLES);
         reads.extend(include_folders.iter().map(|folder| id(folder, Aspect::Listing)));

@@ -17,7 +17,7 @@ const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
 /// The words before a file that a script reads. Other files count only if they are programs.
 const READERS: [&str; 5] = [".", "source", "cat", "--config", "-specs"];
 /// Their files say nothing that lasts.
-const VOLATILE: [&str; 3] = ["/dev/", "/proc/", "/sys/"];
+pub(super) const VOLATILE: [&str; 3] = ["/dev/", "/proc/", "/sys/"];
 
 /// All that some programs lead to. Paths are absolute.
 #[derive(Default)]

@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sealed;
 
-const FORMAT: &str = concat!("execution state 3 of ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("execution state 4 of ", env!("CARGO_PKG_VERSION"));
 const BLOCK: usize = 8192;
 /// Every build reads all the news, and one that changes anything writes it.
 const NEWS_LIMIT: usize = 512 << 10;

@@ -94,11 +94,19 @@ impl State {
 
     /// Stores the record, with `seen` and `made` as things are now.
     pub fn put(&self, record: Record) {
+        self.note_redefinition(record.outputs[0], Some(record.definition));
         self.records.put(record.outputs[0], &Record { seen: self.see(&record), made: self.now, ..record });
     }
 
     pub fn forget(&self, first_output: FileId) {
+        self.note_redefinition(first_output, None);
         self.records.remove(first_output);
+    }
+
+    fn note_redefinition(&self, first_output: FileId, definition: Option<Fingerprint>) {
+        if self.record(first_output).is_some_and(|old| Some(old.definition) != definition) {
+            self.receipts.put(Page::Redefined, &self.now);
+        }
     }
 
     /// Whether all that the action read and wrote is as it was. What it declared must be built by now.
