@@ -251,6 +251,33 @@ fn headers_keep_the_names_that_are_in_use_and_private_ones_stay_behind() {
 }
 
 #[test]
+fn a_header_that_climbs_out_of_its_folder_works_and_replaces_no_source() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        cc_library(name = "api", hdrs = ["include/api.h", "util/one.h", "deep/include/far.h", "util/two.h"],
+                   includes = ["include", "deep/include"])
+        -- include/api.h --
+        #include "../util/one.h"
+        #include <far.h>
+        -- deep/include/far.h --
+        #include "../../util/two.h" // stays
+        -- util/one.h --
+        #define ONE 1
+        -- util/two.h --
+        #define TWO 2
+        "#,
+    );
+    ws.ok("install //:api --prefix=../outside/p");
+    ws.sh("ls $OUTSIDE/p").prints("include\nlib");
+    assert_eq!(ws.read("../outside/p/include/far.h"), "#include \"util/two.h\" // stays\n");
+    ws.sh("echo ONE TWO | gcc -E -P -I $OUTSIDE/p/include -include api.h -").prints("1 2");
+    ws.cupel("install //:api --prefix=.").run().says("include/api.h` is an input of this install");
+    assert_eq!(ws.read("util/one.h"), "#define ONE 1\n");
+    assert!(ws.read("include/api.h").contains("../util/one.h") && !ws.exists("lib"));
+}
+
+#[test]
 fn odd_text_stays_text_in_the_package_files() {
     let ws = Workspace::new(
         r#"
@@ -408,6 +435,9 @@ fn what_cannot_be_installed_is_explained() {
     ws.fails(2, "install //:rt --prefix=p '--package_name=a b'").says("`a b`");
     ws.fails(1, "install //:use.c --prefix=p").says("filegroup");
     ws.fails(1, "install --prefix=p -- //:all -//:rt -//:demo").says("nothing to install");
+    ws.write("thin/BUILD", r#"cc_import(name = "thin", static_library = "libthin.a")"#);
+    ws.sh("cd thin; gcc -xc -c -o o.o /dev/null; ar rcsT libthin.a o.o");
+    ws.fails(1, "install //thin --prefix=p").says("libthin.a` is a thin archive");
     ws.write("use.c", "broken");
     ws.fails(1, "install //:all --prefix=p --keep_going");
     assert!(!ws.exists("p"));

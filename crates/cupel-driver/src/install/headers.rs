@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use cupel_base::{Error, Label, Result, error, path};
-use regex::Regex;
+use regex::bytes::Regex;
 use serde::Deserialize;
 
 use super::tree::{self, Content, Data, Tree};
@@ -13,7 +13,7 @@ use super::tree::{self, Content, Data, Tree};
 const VIRTUAL: &str = "/_virtual_includes/";
 
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?m)^\u{feff}?[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]"#).expect("the pattern is valid")
+    Regex::new(r#"(?m)^\u{feff}?[ \t]*#[ \t]*include[ \t]*([<"]([^>"\n]+)[>"])"#).expect("the pattern is valid")
 });
 
 /// All paths are from the execution root.
@@ -60,11 +60,13 @@ pub(super) fn add(
     let mut pending: Vec<_> = all.iter().filter(|header| is_wanted[header.group]).rev().collect();
     let (mut folders, mut uses) = (BTreeSet::new(), Vec::new());
     while let Some(header) = pending.pop() {
-        tree.add(format!("include/{}", header.name), Content::copy(header.real.clone(), false), owner)?;
+        let place = format!("include/{}", header.name);
         folders.extend(header.folders.iter().cloned().chain([String::new()]));
         let bytes = std::fs::read(&header.real).map_err(|cause| Error::io("read", &header.real, cause))?;
-        for line in INCLUDE.captures_iter(&String::from_utf8_lossy(&bytes)) {
-            let (is_quoted, text) = (&line[1] == "\"", &line[2]);
+        let (mut changed, mut copied) = (Vec::new(), 0);
+        for line in INCLUDE.captures_iter(&bytes) {
+            let (Some(operand), Ok(text)) = (line.get(1), std::str::from_utf8(&line[2])) else { continue };
+            let is_quoted = operand.as_bytes().starts_with(b"\"");
             let searched = is_quoted.then(|| path::dirname(&header.path)).into_iter();
             let searched = searched.chain(headers.folders.iter().map(String::as_str));
             let mut files = searched.map(|folder| within(folder, text)).enumerate();
@@ -78,27 +80,42 @@ pub(super) fn add(
                 pending.extend(all.iter().filter(|header| header.group == used.group));
             }
             let beside = is_quoted.then(|| within(path::dirname(&header.name), text));
-            if beside.as_ref() != Some(&used.name) {
-                uses.push((
-                    beside.filter(|_| rank == 0).unwrap_or_else(|| path::normalize(text)),
-                    text.to_owned(),
-                    used,
-                ));
+            if beside.as_ref() == Some(&used.name) {
+                continue;
             }
+            let name = beside.filter(|_| rank == 0).unwrap_or_else(|| path::normalize(text));
+            if path::strip_dir(&name, "..").is_none() {
+                uses.push((name, text.to_owned(), used));
+                continue;
+            }
+            // That name would lie outside `include`, among other people's files.
+            changed.extend_from_slice(&bytes[copied..operand.start()]);
+            changed.extend_from_slice(way(&place, used).as_bytes());
+            copied = operand.end();
         }
+        let data = match copied {
+            0 => Data::Copy(header.real.clone()),
+            _ => Data::Bytes([&changed[..], &bytes[copied..]].concat()),
+        };
+        tree.sources.insert(header.real.clone());
+        tree.add(place, Content::File { data, is_executable: false }, owner)?;
     }
     // The build knows a header by several names. Those that are in use get a file that leads to it.
     for (name, text, used) in uses {
-        let mut searched = folders.iter();
-        let place = path::normalize(&format!("include/{name}"));
-        if !searched.any(|folder| within(folder, &text) == used.name) && path::strip_dir(&place, "..").is_none() {
-            let way = path::relative(path::dirname(&place), &format!("include/{}", used.name));
-            tree.add(place, Content::text(format!("#include \"{way}\"\n")), owner)?;
+        if !folders.iter().any(|folder| within(folder, &text) == used.name) {
+            let place = format!("include/{name}");
+            let line = format!("#include {}\n", way(&place, used));
+            tree.add(place, Content::text(line), owner)?;
         }
     }
     // The machine's own, such as a CUDA toolkit's, are used where they are.
     folders.extend(headers.folders.iter().filter(|folder| folder.starts_with('/')).cloned());
     Ok(folders)
+}
+
+/// What the file at `place` writes after `#include` to get `header`.
+fn way(place: &str, header: &Header) -> String {
+    format!("\"{}\"", path::relative(path::dirname(place), &format!("include/{}", header.name)))
 }
 
 pub(super) fn warning(private: Vec<(String, String)>) -> Option<Error> {

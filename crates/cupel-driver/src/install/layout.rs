@@ -1,9 +1,10 @@
 //! From the aspect's manifests and the built files to the tree.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use cupel_base::{Error, Label, Result, path};
+use cupel_base::{Error, Label, Result, error, path};
 use cupel_plan::RunSpec;
 use serde::Deserialize;
 
@@ -83,6 +84,18 @@ fn read(file: &Path) -> Result<Manifest> {
     serde_json::from_slice(&text).map_err(|cause| Error::io("read", file, cause))
 }
 
+/// A thin archive only names its objects, which stay behind.
+fn refuse_thin_archive(file: &Path) -> Result<()> {
+    let mut start = Vec::new();
+    let read = std::fs::File::open(file).and_then(|opened| opened.take(8).read_to_end(&mut start));
+    read.map_err(|cause| Error::io("read", file, cause))?;
+    if start != b"!<thin>\n" {
+        return Ok(());
+    }
+    Err(error!("`{}` is a thin archive, which would not work in the prefix", file.display())
+        .help("make it with `ar` without `T` or `--thin`, so that it holds its objects; nothing was written"))
+}
+
 impl Layout<'_> {
     /// The file to copy for a path from the execution root.
     fn source(&self, file: &str) -> Result<PathBuf> {
@@ -105,7 +118,9 @@ impl Layout<'_> {
 
     fn add_files(&mut self, manifest: &Manifest, package: &Package, owner: Label) -> Result<()> {
         for (file, place) in &manifest.files {
-            self.tree.add(place.clone(), Content::copy(self.source(file)?, false), owner)?;
+            let source = self.source(file)?;
+            refuse_thin_archive(&source)?;
+            self.tree.add(place.clone(), Content::copy(source, false), owner)?;
         }
         for (file, name) in &manifest.data {
             for (rest, content) in self.list(file)? {

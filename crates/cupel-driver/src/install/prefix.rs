@@ -35,6 +35,13 @@ pub(super) fn check(tree: &Tree, prefix: &Path) -> Result<()> {
         if unit == place && *content != Content::EmptyFolder && is_real_folder(&file) {
             return in_the_way(&file, "a folder", "a file");
         }
+        // The prefix may be the workspace, or hold an SDK. A link is replaced, not what it leads to.
+        if let Ok(real) = fs::canonicalize(prefix.join(path::dirname(place))).map(|it| it.join(path::basename(place)))
+            && tree.sources.contains(&real)
+            && !matches!(content, Content::File { data: Data::Copy(source), .. } if *source == real)
+        {
+            return in_the_way(&file, "an input of this install", "another file");
+        }
     }
     Ok(())
 }

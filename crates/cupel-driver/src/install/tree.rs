@@ -28,6 +28,8 @@ pub(super) struct Tree {
     entries: BTreeMap<String, (Content, Label)>,
     /// Folders that belong to one program. They replace what an earlier install left there, even if they are empty.
     pub replaced: BTreeSet<String>,
+    /// The files that it is made from, by their real paths.
+    pub sources: BTreeSet<PathBuf>,
 }
 
 impl Content {
@@ -64,6 +66,9 @@ impl Data {
 
 impl Tree {
     pub fn add(&mut self, place: String, content: Content, owner: Label) -> Result<()> {
+        if let Content::File { data: Data::Copy(source), .. } = &content {
+            self.sources.insert(source.clone());
+        }
         let inside = format!("{place}/");
         let below = self.entries.range(inside.clone()..).next().filter(|(other, _)| other.starts_with(&inside));
         let above = folders_above(&place).find_map(|folder| self.entries.get_key_value(folder));
