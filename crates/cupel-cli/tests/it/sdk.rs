@@ -194,6 +194,60 @@ fn pkg_config_is_asked_when_no_root_is_there() {
 }
 
 #[test]
+fn archives_from_pkg_config_get_their_private_libraries() {
+    if missing("pkg-config") {
+        return;
+    }
+    let ws = workspace(r#"components = {"core": ["npu"]}, pkg_config = "npu""#);
+    make(&ws, "part sdk lib npu 'base() + 1'; part sdk lib base 4; rm sdk/lib/*.so");
+    make(&ws, "ar rcs sdk/lib/libnpu.a npu.o; ar rcs sdk/lib/libbase.a base.o");
+    ws.write(
+        "../outside/sdk/npu.pc",
+        "Name: npu\nDescription: npu\nVersion: 1\nCflags: -I${pcfiledir}/include\n\
+         Libs: -L${pcfiledir}/lib -lnpu\nLibs.private: -lbase\n",
+    );
+    for command in ["run //:app", "run //:app --static"] {
+        with(&ws, &[("PKG_CONFIG_PATH", "sdk")], command).ok().prints("5");
+    }
+}
+
+#[test]
+fn an_sdk_is_found_only_for_targets_that_can_link_it() {
+    if missing("pkg-config") || missing("arm-linux-gnueabihf-gcc") {
+        return;
+    }
+    let ws = workspace(r#"components = {"core": ["npu"]}, layouts = {"$NPU_BASE": "."}, pkg_config = "npu""#);
+    ws.add(
+        r#"
+        -- is/BUILD --
+        genrule(name = "is", outs = ["is.txt"], cmd = select({"@npu//:found": "echo yes > $@", "//conditions:default": "echo no > $@"}))
+        "#,
+    );
+    make(
+        &ws,
+        r#"part own lib npu 1; mkdir -p arm/lib pc
+        arm-linux-gnueabihf-gcc -xc -shared -o arm/lib/libnpu.so /dev/null
+        system=$(dirname "$(realpath "$(gcc -print-file-name=libm.so.6)")")
+        printf 'libdir=%s\nName: npu\nDescription: npu\nVersion: 1\nLibs: -lm\n' "$system" > pc/npu.pc"#,
+    );
+    let windows = format!("{}-w64-mingw32", std::env::consts::ARCH);
+    let bare = format!("{}-none-elf", std::env::consts::ARCH);
+    for (variable, folder, suited, others) in [
+        ("NPU_BASE", "own", "host", vec![windows.as_str(), bare.as_str()]),
+        ("NPU_BASE", "arm", "arm-linux-gnueabihf", vec!["host", windows.as_str()]),
+        ("PKG_CONFIG_PATH", "pc", "host", vec!["riscv64-linux-gnu"]),
+    ] {
+        let build = |patterns, target| with(&ws, &[(variable, folder)], &format!("build {patterns} --target={target}"));
+        build("//is", suited).ok();
+        assert_eq!(ws.read("bazel-bin/is/is.txt"), "yes\n", "{folder}");
+        for target in others {
+            build("//...", target).ok();
+            assert_eq!(ws.read("bazel-bin/is/is.txt"), "no\n", "{folder} for {target}");
+        }
+    }
+}
+
+#[test]
 fn a_mistake_in_the_declaration_is_named() {
     for (attributes, message) in [
         (r#"components = {"core": []}"#, "nowhere to look"),

@@ -5,10 +5,13 @@ load(":version.bzl", "sort_key")
 # By `readelf`'s class and machine. 32-bit Arm has several constraints, which the header does not tell apart.
 _CPUS = {
     ("ELF32", "Intel 80386"): "x86_32",
+    ("ELF32", "RISC-V"): "riscv32",
     ("ELF64", "AArch64"): "aarch64",
     ("ELF64", "Advanced Micro Devices X86-64"): "x86_64",
     ("ELF64", "RISC-V"): "riscv64",
 }
+
+_OTHER_CPU = "other"
 
 # A second copy of these in a program's search path would replace the system's.
 _SYSTEM = ["ld-linux", "libc.so", "libdl.so", "libgcc_s.so", "libm.so", "libpthread.so", "librt.so", "libstdc++.so"]
@@ -35,7 +38,7 @@ def _inspect(ctx, file):
             facts.setdefault(key.strip(), value.strip())
     if "Machine" not in facts:
         return None
-    cpu = _CPUS.get((facts["Class"], facts["Machine"]))
+    cpu = _CPUS.get((facts["Class"], facts["Machine"]), _OTHER_CPU)
     return struct(file = file, name = facts.get("soname", file.basename), needed = needed, cpu = cpu)
 
 def _find(ctx, folder, name, listing):
@@ -63,6 +66,22 @@ def find_libraries(ctx, folders, pattern):
             if not found.get(name):
                 found[name] = _find(ctx, folder, name, listing)
     return [library for library in found.values() if library]
+
+def platforms_of(libraries):
+    """The constraints that a platform `needs` to link `libraries`, and those that rule it out (`excluded`)."""
+    cpus = {library.cpu: None for library in libraries if library.cpu}.keys()
+    needs, excluded = [], ["os:ios", "os:osx", "os:windows"] if cpus else []
+    if cpus == [_OTHER_CPU]:
+        excluded += ["cpu:" + cpu for cpu in list(_CPUS.values()) + ["wasm32"]]
+    elif len(cpus) == 1:
+        needs.append("cpu:" + cpus[0])
+    shared_only = [library.shared for library in libraries if not library.archive]
+    if shared_only:
+        excluded.append("os:none")
+    if [shared for shared in shared_only if "libc.so.6" in shared.needed]:
+        excluded.append("os:android")
+    labels = lambda names: [str(Label("@platforms//" + name)) for name in names]
+    return struct(needs = labels(needs), excluded = labels(excluded))
 
 def with_loaded(ctx, libraries, folders, seen):
     """`libraries`, and after them those in `folders` that they load. `seen` keeps what was looked at.

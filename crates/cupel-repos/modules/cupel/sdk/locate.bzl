@@ -8,7 +8,8 @@ load(":version.bzl", "read_version", "version_problem")
 def _existing(folder, names):
     return [folder.get_child(name) for name in names if folder.get_child(name).is_dir]
 
-def _component(folder, include_dirs, lib_dirs, libraries, defines = [], linkopts = [], has_own_root = False):
+def _component(folder, include_dirs, lib_dirs, libraries, defines = [], linkopts = [], static_linkopts = [], in_system = [], has_own_root = False):
+    """`static_linkopts` are what its archives need besides. The linker finds the libraries `in_system` by itself."""
     return struct(
         folder = folder,
         include_dirs = [path for path in include_dirs if not is_system_folder(path)],
@@ -16,6 +17,8 @@ def _component(folder, include_dirs, lib_dirs, libraries, defines = [], linkopts
         libraries = libraries,
         defines = defines,
         linkopts = linkopts,
+        static_linkopts = static_linkopts,
+        in_system = in_system,
         has_own_root = has_own_root,
     )
 
@@ -44,14 +47,17 @@ def _from_package(ctx, name, package):
         for pattern in own:
             if not find_libraries(ctx, lib_dirs, pattern):
                 return "pkg-config's `%s`: no lib%s.so or lib%s.a" % (ctx.attr.pkg_config, pattern, pattern)
-    libraries, linkopts = [], []
+    libraries, in_system, linkopts = [], [], []
     for pattern in own + package.libraries:
         found = find_libraries(ctx, [path for path in lib_dirs if not is_system_folder(path)], pattern)
         libraries += found
-        if not found and (pattern in package.libraries or find_libraries(ctx, lib_dirs, pattern)):
+        system = [] if found else find_libraries(ctx, lib_dirs, pattern)
+        in_system += system
+        if not found and (pattern in package.libraries or system):
             linkopts.append("-l" + pattern)
     folder = ctx.path(package.prefix or "/usr")
-    return _component(folder, folders(package.include_dirs), lib_dirs, libraries, package.defines, linkopts + package.linkopts)
+    linkopts += package.linkopts
+    return _component(folder, folders(package.include_dirs), lib_dirs, libraries, package.defines, linkopts, package.static_linkopts, in_system)
 
 def _root(ctx, text):
     """A relative root starts at the workspace."""

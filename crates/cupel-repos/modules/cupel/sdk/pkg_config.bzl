@@ -43,6 +43,7 @@ def ask_pkg_config(ctx, package):
         return None
     version, cflags, libs, prefix, libdir = answers
     cflags, libs = _words(cflags), _words(libs)
+    private = [word for word in _words(_ask(ctx, program, "--static", "--libs", "--", package) or "") if word not in libs]
     values = lambda words, flag: [word[len(flag):] for word in words if word.startswith(flag) and word != flag]
     return struct(
         version = version,
@@ -52,4 +53,5 @@ def ask_pkg_config(ctx, package):
         lib_dirs = values(libs, "-L") + ([" ".join(_words(libdir))] if libdir else []),
         libraries = values(libs, "-l"),
         linkopts = [word for word in libs if word[:2] not in ["-L", "-l"]],
+        static_linkopts = [word for word in libs if private and word.startswith("-L")] + private,
     )

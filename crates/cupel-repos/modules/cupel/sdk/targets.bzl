@@ -1,6 +1,6 @@
 """The repository of an SDK: links to its files, `BUILD`, `defs.bzl`, and a summary for `cupel doctor`."""
 
-load(":libraries.bzl", "with_loaded")
+load(":libraries.bzl", "platforms_of", "with_loaded")
 load(":variables.bzl", "expand")
 
 def _rule(kind, **attributes):
@@ -14,6 +14,11 @@ def _glob(folder):
 def _by_linking(usual, static):
     """A library that has both forms is linked as a shared one, except under `--static`."""
     return usual if usual == static else struct(code = 'select({":_static": %r, "//conditions:default": %r})' % (static, usual))
+
+def _unless(excluded, usual, otherwise):
+    """`otherwise` on a platform with one of the constraints that are `excluded`."""
+    choices = {constraint: otherwise for constraint in excluded} | {"//conditions:default": usual}
+    return struct(code = "select(%r)" % choices) if excluded else usual
 
 def _quote(text):
     return "'%s'" % text.replace("'", "'\\''")
@@ -95,13 +100,15 @@ def _component_rules(ctx, sdk, links, constraints):
         usual_files, usual_flags = _group([archive for shared, archive in pairs if not shared])
         static_files, static_flags = _group([archive for _, archive in pairs if archive])
         flags = _flags([flag for component in components for flag in component.linkopts] + ctx.attr.linkopts)
+        private = _flags([flag for component in components for flag in component.static_linkopts])
+        has_archive = [archive for shared, archive in pairs if not shared]
         deps = [headers[str(folder)][0] for component in components for folder in component.include_dirs]
         rules.append(_rule(
             "cc_library",
             name = name,
             deps = _unique(deps + [library for part in parts for library in names[part]]),
             defines = _flags([define for component in components for define in component.defines]),
-            linkopts = _by_linking(usual_flags + flags, static_flags + flags),
+            linkopts = _by_linking(usual_flags + flags + (private if has_archive else []), static_flags + flags + private),
             additional_linker_inputs = _by_linking(usual_files, static_files),
             target_compatible_with = constraints,
         ))
@@ -133,26 +140,41 @@ def _constraint_rules(name, holds):
     setting = "_setting_" + name
     return [_rule("constraint_setting", name = setting, **default), _rule("constraint_value", name = name, constraint_setting = setting)]
 
+def _condition_rules(name, constraints, excluded):
+    if not excluded:
+        return [_rule("config_setting", name = name, constraint_values = constraints)]
+    return [
+        _rule("config_setting", name = "_if_" + name, constraint_values = constraints),
+        _rule("alias", name = name, actual = _unless(excluded, "_if_" + name, "_never")),
+    ]
+
 def _build_file(ctx, sdk, variables):
     # The error for an incompatible target shows the name of the constraint, so that name says what to do.
     here = "_the_sdk"
     if not sdk.root:
         here = "_set_" + "_or_".join(variables) if variables else "_the_sdk_installed"
-    cpus = _unique([library.cpu for component in sdk.components.values() for library in component.libraries])
-    constraints = [here] + ([str(Label("@platforms//cpu:" + cpus[0]))] if len(cpus) == 1 and cpus[0] else [])
+    other = "_the_sdk_built_for_this_target"
+    components = sdk.components.values()
+    libraries = [library for component in components for library in component.libraries]
+    platforms = platforms_of(libraries or [library for component in components for library in component.in_system])
+    constraints = [here] + platforms.needs
     rules = ['package(default_visibility = ["//visibility:public"])\n'] + _constraint_rules(here, bool(sdk.root))
     rules.append(_rule("config_setting", name = "_static", values = {"static": "true"}))
-    rules.append(_rule("config_setting", name = "found", constraint_values = constraints))
+    rules += _constraint_rules(other, False) + _condition_rules("_never", [other], [])
+    rules += _condition_rules("found", constraints, platforms.excluded)
     for name in list(ctx.attr.components) + ctx.attr.tools:
         is_here = name in sdk.components or name in sdk.tools
         own = [] if is_here else _variables(ctx, [ctx.attr.roots.get(name, "")])
         part = "_%s_in_the_sdk" % name + "".join(["_or_at_" + variable for variable in own])
         rules += _constraint_rules(part, is_here)
-        rules.append(_rule("config_setting", name = "has_" + name, constraint_values = ([here] if name in ctx.attr.tools else constraints) + [part]))
+        if name in ctx.attr.tools:
+            rules += _condition_rules("has_" + name, [here, part], [])
+        else:
+            rules += _condition_rules("has_" + name, constraints + [part], platforms.excluded)
         if not is_here:
             rules.append(_rule("filegroup", name = name, target_compatible_with = [part if sdk.root else here]))
     links = {}
-    rules += _component_rules(ctx, sdk, links, constraints)
+    rules += _component_rules(ctx, sdk, links, _unless(platforms.excluded, constraints, [other]))
     rules += [_tool_rule(ctx, sdk, name, links) for name in sdk.tools]
     rules += [_filegroup_rule(ctx, sdk, name) for name in ctx.attr.filegroups]
     return "\n".join(rules)
