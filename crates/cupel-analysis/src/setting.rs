@@ -155,7 +155,9 @@ impl Key for TopLevelConfig {
         }
         let mut settings = BTreeMap::new();
         values.into_values().for_each(|(setting, value)| setting.store(&mut settings, value));
+        let asked = options.triple();
         let settled = platform_flags::settle(ctx, Configuration::top_level(options, settings)).await?;
+        crate::triple::check_kept(asked, &settled)?;
         crate::triple::check(ctx, &settled).await?;
         settled.options.check_variant()?;
         Ok(Configuration::top_level(settled.options.clone(), settled.settings.clone()))

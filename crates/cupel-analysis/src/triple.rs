@@ -36,6 +36,20 @@ async fn lacked(ctx: &Context, config: &Config) -> Result<Option<ConstraintValue
     Ok(toolchain::platform(ctx, implied, config).await?.constraints().find(|value| !named.has(value)))
 }
 
+/// Refuses a platform whose `flags` replace the `--target` that the user `asked` for.
+pub(crate) fn check_kept(asked: Option<Triple>, settled: &Config) -> Result<()> {
+    let Some((asked, own)) = asked.zip(settled.options.triple()) else { return Ok(()) };
+    // A prefix such as `arm-none-eabi-` implies a target, but serves all its kin.
+    let has_prefix = !settled.options.get_str("toolchain_prefix").is_empty();
+    if asked == own || (has_prefix && (asked.arch, asked.system) == (own.arch, own.system)) {
+        return Ok(());
+    }
+    let platform = settled.target_platform()?;
+    Err(Error::usage(format!("`--target={asked}` cannot go with `--platforms={platform}`"))
+        .note(format!("that platform is for `{own}`"))
+        .help("leave one of them out"))
+}
+
 /// Refuses a top-level configuration whose `select`s and compiler would be for different machines.
 pub(crate) async fn check(ctx: &Context, config: &Config) -> Result<()> {
     let (Some(value), Some(triple)) = (lacked(ctx, config).await?, config.options.triple()) else { return Ok(()) };

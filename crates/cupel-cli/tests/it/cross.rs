@@ -457,3 +457,14 @@ fn doctor_lists_compilers_and_how_to_get_the_others() {
     run.matches(r"aarch64-linux-gnu +GCC [^;]+;\s+runs\s+under\s+qemu-aarch64")
         .matches(r"apt\s+install\s+g\+\+-riscv64-linux-gnu");
 }
+
+#[test]
+fn a_platform_of_another_triple_does_not_replace_the_target() {
+    let ws = Workspace::new("-- BUILD --\nfilegroup(name = 'files')");
+    let build =
+        |target: &str| format!("build //:files --platforms=@cupel//platforms:aarch64-linux-gnu --target={target}");
+    ws.ok(&build("aarch64-linux-gnu"));
+    for other in ["riscv64-linux-gnu", "aarch64-linux-musl", "aarch64-linux-gnu,i686-linux-gnu"] {
+        ws.fails(2, &build(other)).says("cannot go with `--platforms=").says("is for `aarch64-linux-gnu`");
+    }
+}
