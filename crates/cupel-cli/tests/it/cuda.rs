@@ -121,6 +121,15 @@ cc_binary(name = "from_archive", srcs = ["main.cc", ":all"], deps = ["@cupel//cu
 }
 
 #[test]
+fn an_installed_library_that_is_all_alwayslink_has_its_device_link() {
+    let Some(cuda) = Cuda::new(ONE_KERNEL) else { return };
+    cuda.ws.edit("BUILD", "rdc = True", "rdc = True, alwayslink = True");
+    cuda.ok("install //:kernel --prefix=../outside");
+    cuda.ws.write("main.c", "int main(void) { return 0; }");
+    cuda.ws.sh("gcc main.c $(PKG_CONFIG_PATH=$OUTSIDE/lib/pkgconfig pkg-config --libs kernel) -o app; ./app");
+}
+
+#[test]
 fn lto_is_for_relocatable_code_alone() {
     let Some(cuda) = Cuda::new(DIAMOND) else { return };
     cuda.ok("run //:app --cuda_archs=lto_80 -s")
