@@ -1,8 +1,8 @@
 //! The graph of configured targets under a universe, as analysis made it.
 
 use cupel_analysis::{Config, Inspection, TargetKey, aspects_of_flags, inspect, with_aspects};
-use cupel_base::memo::join_all;
-use cupel_base::{Result, Str};
+use cupel_base::memo::{Key, join_all};
+use cupel_base::{Fingerprint, Result, Str};
 use rustc_hash::FxHashMap;
 
 use crate::edges;
@@ -15,10 +15,10 @@ pub(crate) fn fill(graph: &mut Graph, patterns: &[Str], config: Config) -> Resul
         graph.universe_labels(patterns)?.into_iter().map(|label| TargetKey::new(label, config.clone())).collect();
     graph.config = Some(config);
     // `None` for a target that failed.
-    let mut ids = FxHashMap::<TargetKey, Option<Id>>::default();
+    let mut ids = FxHashMap::<Fingerprint, Option<Id>>::default();
     let (mut links, mut level) = (Vec::new(), roots.clone());
     while !level.is_empty() {
-        level.retain(|key| !ids.contains_key(key) && ids.insert(key.clone(), None).is_none());
+        level.retain(|key| !ids.contains_key(&key.id()) && ids.insert(key.id(), None).is_none());
         let inspections = ctx.block_on(join_all(level.iter().map(|key| inspect(ctx, key.clone()))));
         for (key, inspection) in std::mem::take(&mut level).into_iter().zip(inspections) {
             let inspection = match inspection {
@@ -38,14 +38,14 @@ pub(crate) fn fill(graph: &mut Graph, patterns: &[Str], config: Config) -> Resul
                     id
                 }
             };
-            ids.insert(key, Some(id));
+            ids.insert(key.id(), Some(id));
         }
     }
     for (id, wanted) in links {
-        let edges = wanted.into_iter().filter_map(|(attribute, key)| Some((attribute, ids[&key]?)));
+        let edges = wanted.into_iter().filter_map(|(attribute, key)| Some((attribute, ids[&key.id()]?)));
         graph.nodes[id].edges = Some(edges.collect());
     }
-    graph.roots = roots.iter().filter_map(|key| ids[key]).collect();
+    graph.roots = roots.iter().filter_map(|key| ids[&key.id()]).collect();
     apply_aspects(graph)
 }
 

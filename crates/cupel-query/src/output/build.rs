@@ -12,7 +12,7 @@ pub(super) fn rules(graph: &Graph, nodes: &[&Node]) -> Vec<String> {
     let mut seen = FxHashSet::default();
     let show = |node: &&Node| {
         let rule = node.package.rule_of(&node.target)?;
-        if !seen.insert((rule.label, node.config().cloned())) {
+        if !seen.insert((rule.label, node.config().map(|config| config.fingerprint()))) {
             return None;
         }
         if node.rule().is_some() {
