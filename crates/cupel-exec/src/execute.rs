@@ -86,6 +86,16 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
         status::write(build)?;
     }
     let audit = receipt.and_then(|receipt| receipt.audit(&build.state));
+    let commands = audit.as_ref().filter(|audit| audit.stale.is_empty()).map(|audit| audit.current_commands);
+    if let Some(commands) = commands
+        && let Some((tests, runs)) = testing::recall_passes(build)
+    {
+        if let Some(audit) = audit {
+            audit.renew(&build.state);
+        }
+        let actions_cached = commands + runs;
+        return Ok(Outcome { tests, actions_cached, is_all_built: true, ..Outcome::default() });
+    }
     let graph = plan_work(build, audit.as_ref())?;
     if graph.needs_status && !has_status {
         status::write(build)?;
@@ -118,6 +128,9 @@ fn run(build: &Build) -> Result<Outcome, Halt> {
         _ if !outcome.is_all_built => {}
         Some(audit) => audit.renew(&build.state),
         None => Receipt::issue(build, &graph),
+    }
+    if outcome.is_all_built {
+        testing::remember_passes(build, &graph);
     }
     std::mem::forget(graph);
     Ok(outcome)

@@ -27,6 +27,8 @@ pub(crate) enum Page {
     Files(usize),
     /// Each action by its first output and its producer, after those that it depends on.
     Actions(usize),
+    /// Its tests, if all passed.
+    Passes(usize),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,13 +88,13 @@ fn definitions(records: &[Record]) -> Vec<Fingerprint> {
 }
 
 /// All that the actions read and wrote, each once.
-fn files_of(state: &State, records: &[Record]) -> FxHashSet<FileId> {
+pub(crate) fn files_of(state: &State, records: &[Record]) -> FxHashSet<FileId> {
     let reads: Vec<_> = records.iter().flat_map(|record| &record.reads).copied().collect();
     state.sets.flatten(&reads).into_iter().chain(records.iter().flat_map(|record| &record.outputs).copied()).collect()
 }
 
 /// Neighbours are looked at from one open folder.
-fn by_path(state: &State, files: FxHashSet<FileId>) -> Vec<FileId> {
+pub(crate) fn by_path(state: &State, files: FxHashSet<FileId>) -> Vec<FileId> {
     let mut files: Vec<_> = files.into_iter().map(|file| (state.files.path(file), file)).collect();
     files.sort_unstable();
     files.into_iter().map(|(_, file)| file).collect()
@@ -100,6 +102,12 @@ fn by_path(state: &State, files: FxHashSet<FileId>) -> Vec<FileId> {
 
 fn list(state: &State) -> Vec<Receipt> {
     state.receipts.get(Page::List).unwrap_or_default()
+}
+
+/// The number of the pages of this request's receipt, if it has one, and what stands for the request.
+pub(crate) fn slot(build: &Build) -> Option<(usize, Fingerprint)> {
+    let request = request_fingerprint(build);
+    list(&build.state).iter().find(|receipt| receipt.request == request).map(|receipt| (receipt.slot, request))
 }
 
 impl Receipt {

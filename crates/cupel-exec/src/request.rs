@@ -72,6 +72,7 @@ pub struct Settings {
     pub embed_label: String,
 }
 
+#[derive(Serialize)]
 pub struct Test {
     pub spec: TestSpec,
     /// `--runs_per_test`.
@@ -80,7 +81,7 @@ pub struct Test {
     pub attempts: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct TestSettings {
     pub filter: Option<String>,
     pub args: Vec<String>,
@@ -106,7 +107,7 @@ pub struct TestSettings {
     pub wrapper_words: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub enum TestOutput {
     #[default]
     Summary,

@@ -273,3 +273,63 @@ fn an_edit_leaves_the_stored_base_alone_and_damage_to_it_is_survived() {
         ws.ok("build //...").counts("actions_run", 0);
     }
 }
+
+#[test]
+fn remembered_passes_end_with_whatever_could_change_them() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        sh_test(name = "t", srcs = ["t.sh"], data = ["data"], env_inherit = ["MOOD"], shard_count = 2)
+        -- t.sh --
+        #!/bin/sh
+        touch "$TEST_SHARD_STATUS_FILE"; echo '<testsuites/>' > "$XML_OUTPUT_FILE"
+        grep -q good data && [ "$MOOD$1" = "" ] && [ ! -e "$(cat data | tail -1)" ]
+        "#,
+    );
+    let good = format!("good\n{}\n", ws.outside().join("spoiler").display());
+    ws.write("data", &good);
+    let settle = || {
+        ws.ok("test //:t");
+        ws.ok("test //:t").counts("actions_run", 0).counts("actions_cached", 2).says("1 passed");
+    };
+    settle();
+    ws.cupel("test //:t").env("MOOD", "bad").fails(3);
+    settle();
+    ws.fails(3, "test //:t --test_arg=x");
+    settle();
+    ws.write("data", "bad\n");
+    ws.ok("build //:t");
+    ws.fails(3, "test //:t");
+    ws.write("data", &good);
+    settle();
+    ws.remove("bazel-testlogs/t/shard_2_of_2/test.log");
+    settle();
+    assert!(ws.exists("bazel-testlogs/t/shard_2_of_2/test.log"));
+    // This failure leaves the same log and report as a pass.
+    ws.write("../outside/spoiler", "");
+    ws.fails(3, "test //:t --nocache_test_results");
+    ws.fails(3, "test //:t");
+}
+
+#[test]
+fn a_link_is_made_again_when_only_its_definition_went_back() {
+    let ws = Workspace::new(
+        r#"
+        -- link.bzl --
+        def _link(ctx):
+            out = ctx.actions.declare_file("out")
+            ctx.actions.symlink(output = out, target_file = ctx.file.src)
+            return [DefaultInfo(files = depset([out]))]
+        link = rule(_link, attrs = {"src": attr.label(allow_single_file = True)})
+        -- a --
+        same
+        -- b --
+        same
+        "#,
+    );
+    for source in ["b", "a", "b"] {
+        ws.write("BUILD", format!("load(':link.bzl', 'link')\nlink(name = 'l', src = '{source}')\n"));
+        ws.ok("build //:l");
+        assert_eq!(fs::read_link(ws.path("bazel-bin/out")).unwrap(), ws.path(source));
+    }
+}

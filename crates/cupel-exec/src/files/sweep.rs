@@ -28,10 +28,8 @@ impl Files {
     /// Those of `files` that do not hold what they held at the end of the build numbered `build`.
     pub fn changed_since(&self, files: &[FileId], build: u32) -> Vec<FileId> {
         let doubtful = self.sweep(files, |id, known, look| {
-            let is_same = known.changed <= build
-                && known
-                    .stamp
-                    .is_some_and(|old| matches!(look(), Status::Present { stamp, mode, .. } if old == (stamp, mode)));
+            let is_seen = |old| matches!(look(), Status::Present { stamp, mode, .. } if old == (stamp, mode));
+            let is_same = known.changed <= build && (self.is_confirmed(id) || known.stamp.is_some_and(is_seen));
             if is_same {
                 self.confirmed[id.0 as usize / 64].fetch_or(1 << (id.0 % 64), Ordering::Relaxed);
             }

@@ -3,6 +3,7 @@
 mod attempt;
 mod entries;
 mod junit;
+mod passes;
 mod run;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use cupel_base::{Depset, Result, path};
 use cupel_plan::{Artifact, RunSpec};
 
+pub(crate) use passes::{recall_passes, remember_passes};
 pub(crate) use run::{costs, perform};
 
 use crate::build::Build;
@@ -19,7 +21,7 @@ use crate::graph::{Builder, Graph, Work};
 use crate::journal::Place;
 use crate::scheduler::Fate;
 use crate::sets::SetId;
-use crate::{Request, Test, TestOutput, TestResult, TestStatus};
+use crate::{Request, Test, TestOutput, TestResult, TestSettings, TestStatus};
 
 /// One shard of one run of a test.
 pub(crate) struct TestRun {
@@ -44,6 +46,10 @@ struct Verdict {
 }
 
 impl Test {
+    fn may_reuse(&self, settings: &TestSettings) -> bool {
+        !self.has("external") && settings.cache_results.unwrap_or(self.runs <= 1)
+    }
+
     fn has(&self, tag: &str) -> bool {
         self.spec.requirements.contains_key(tag) || self.spec.tags.iter().any(|own| own == tag)
     }
@@ -86,20 +92,25 @@ fn artifacts_of(run: &RunSpec) -> impl Iterator<Item = Artifact> {
 
 pub(crate) fn add_runs(build: &Build, builder: &mut Builder) -> Result<()> {
     let settings = &build.request.test_settings;
-    let is_streamed = settings.output == TestOutput::Streamed;
     for (index, test) in build.request.tests.iter().enumerate() {
         let needed = Depset::of(artifacts_of(&test.spec.run).chain(settings.wrapper.iter().flat_map(artifacts_of)));
         let added = builder.add_artifacts(&needed, Some(test.spec.label))?;
         let inputs = added.set.unwrap_or_else(|| build.state.sets.of(Vec::new()));
-        let is_sharded = test.spec.shard_count > 1 && !settings.no_sharding && !is_streamed;
-        let shards = if is_sharded { test.spec.shard_count } else { 0 };
-        let is_exclusive = settings.exclusive || is_streamed || test.has("exclusive") || test.has("exclusive-if-local");
-        for (run, shard) in (0..test.runs.max(1)).flat_map(|run| (0..shards.max(1)).map(move |shard| (run, shard))) {
-            let run = TestRun { test: index, shard, shards, run, inputs, is_exclusive, verdict: OnceLock::new() };
+        for run in runs_of(build.request, index, inputs) {
             builder.graph.push(Work::Test(run), added.node.into_iter().collect());
         }
     }
     Ok(())
+}
+
+fn runs_of(request: &Request, index: usize, inputs: SetId) -> Vec<TestRun> {
+    let (test, settings) = (&request.tests[index], &request.test_settings);
+    let is_streamed = settings.output == TestOutput::Streamed;
+    let is_sharded = test.spec.shard_count > 1 && !settings.no_sharding && !is_streamed;
+    let shards = if is_sharded { test.spec.shard_count } else { 0 };
+    let is_exclusive = settings.exclusive || is_streamed || test.has("exclusive") || test.has("exclusive-if-local");
+    let run = |run, shard| TestRun { test: index, shard, shards, run, inputs, is_exclusive, verdict: OnceLock::new() };
+    (0..test.runs.max(1)).flat_map(|number| (0..shards.max(1)).map(move |shard| run(number, shard))).collect()
 }
 
 pub(crate) fn results(request: &Request, graph: &Graph, fates: &[Fate]) -> Vec<TestResult> {

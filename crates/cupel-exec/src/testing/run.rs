@@ -18,7 +18,7 @@ use crate::outputs::{Harvest, Transfer};
 use crate::reason::Recipe;
 use crate::reuse::Identity;
 use crate::sandbox::Slots;
-use crate::state::Cost;
+use crate::state::{Cost, Record};
 use crate::strategy::Strategy;
 use crate::{Pending, Reason, Test, TestOutput, TestStatus, runfiles};
 
@@ -50,13 +50,37 @@ pub(super) struct Setup<'a> {
     pub strategy: Strategy,
 }
 
+/// Of the run's last pass, unless it has failed since.
+pub(super) fn record(build: &Build, run: &TestRun) -> Option<Record> {
+    let log = path::join(&run.log_dir(&build.request.tests[run.test]), LOG);
+    build.state.record(build.state.files.find(&log, Aspect::Contents)?)
+}
+
+fn attempt_path(log_dir: &str, number: u32, extension: &str) -> String {
+    path::join(log_dir, &format!("{ATTEMPTS}/attempt_{number}.{extension}"))
+}
+
+impl Verdict {
+    /// `cost.failed_attempts` counts those before the last.
+    pub(super) fn new(build: &Build, log_dir: &str, last: TestStatus, cost: Cost, cached: bool) -> Verdict {
+        let earlier = (1..=cost.failed_attempts).map(|number| attempt_path(log_dir, number, "log"));
+        let failed_logs = earlier.chain((!last.is_pass()).then(|| path::join(log_dir, LOG)));
+        Verdict {
+            status: if last.is_pass() && cost.failed_attempts > 0 { TestStatus::Flaky } else { last },
+            cached,
+            duration: Duration::from_millis(cost.milliseconds),
+            failed_logs: failed_logs.map(|path| build.output_path(&path)).collect(),
+            report: build.output_path(&path::join(log_dir, REPORT)),
+        }
+    }
+}
+
 /// What the run cost when it last passed, and a guess by the test's size.
 pub(crate) fn costs(build: &Build, run: &TestRun) -> (Option<Cost>, Cost) {
-    let (state, test) = (&build.state, &build.request.tests[run.test]);
-    let log = state.files.find(&path::join(&run.log_dir(test), LOG), Aspect::Contents);
+    let test = &build.request.tests[run.test];
     let (_, seconds, peak_megabytes) = *GUESSES.iter().find(|guess| test.spec.size == guess.0).unwrap_or(&GUESSES[1]);
     let guess = Cost { milliseconds: 1000 * seconds, peak_megabytes, failed_attempts: 0 };
-    (log.and_then(|log| state.record(log)).map(|record| record.cost), guess)
+    (record(build, run).map(|record| record.cost), guess)
 }
 
 pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: &mut Slots) -> Result<(), Halt> {
@@ -111,7 +135,7 @@ impl<'a> Setup<'a> {
     }
 
     pub fn attempt_path(&self, number: u32, extension: &str) -> String {
-        self.in_log_dir(&format!("{ATTEMPTS}/attempt_{number}.{extension}"))
+        attempt_path(&self.log_dir, number, extension)
     }
 
     fn verdict(&self, host_files: Vec<FileId>, slots: &mut Slots) -> Result<Verdict, Halt> {
@@ -129,7 +153,7 @@ impl<'a> Setup<'a> {
             outputs: &outputs.map(|name| build.state.files.id(&self.in_log_dir(name), Aspect::Contents)),
             strategy: &self.strategy,
         };
-        let may_reuse = !self.test.has("external") && settings.cache_results.unwrap_or(self.test.runs <= 1);
+        let may_reuse = self.test.may_reuse(settings);
         let reuse = |cost| {
             self.show_log(&self.in_log_dir(LOG), true, true);
             Ok(self.conclude(TestStatus::Passed, cost, true))
@@ -178,17 +202,8 @@ impl<'a> Setup<'a> {
         Ok(self.conclude(status, cost, false))
     }
 
-    /// `cost.failed_attempts` counts those before the last.
     fn conclude(&self, last: TestStatus, cost: Cost, cached: bool) -> Verdict {
-        let earlier = (1..=cost.failed_attempts).map(|number| self.attempt_path(number, "log"));
-        let failed_logs = earlier.chain((!last.is_pass()).then(|| self.in_log_dir(LOG)));
-        Verdict {
-            status: if last.is_pass() && cost.failed_attempts > 0 { TestStatus::Flaky } else { last },
-            cached,
-            duration: Duration::from_millis(cost.milliseconds),
-            failed_logs: failed_logs.map(|path| self.build.output_path(&path)).collect(),
-            report: self.build.output_path(&self.in_log_dir(REPORT)),
-        }
+        Verdict::new(self.build, &self.log_dir, last, cost, cached)
     }
 
     /// The last attempt's status, what all cost, and whether there was no sandbox.
