@@ -76,8 +76,8 @@ fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exi
     terminal.end_progress();
     let has_several = session.targets().len() > 1 && !reports.is_empty();
     let mut written = Ok(());
+    reports.iter().for_each(|report| terminal.print(&results::targets(session, report)));
     for report in reports {
-        terminal.print(&results::targets(session, report));
         let tests = results::tests(session, report);
         let heading = if has_several && !tests.is_empty() { format!("{}:\n", report.target) } else { String::new() };
         written = written.and(show(&terminal.for_stdout(&(heading + &tests))).map(drop));

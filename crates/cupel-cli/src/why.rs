@@ -132,6 +132,7 @@ fn describe(
         let heading = match (reasons, &new_flags) {
             _ if only_follows(reasons) => "If that changes their inputs:".to_owned(),
             ([Reason::New], Some(change)) => format!("Because this variant has no earlier result, and {change}:"),
+            ([Reason::New], None) => "Because there is no earlier result:".to_owned(),
             _ => format!("Because {}:", reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join(", and ")),
         };
         let place = *places.entry(heading.clone()).or_insert(groups.len());

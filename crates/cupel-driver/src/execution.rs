@@ -25,13 +25,12 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
     let mut statistics = session.statistics.lock();
     statistics.actions_run += outcome.actions_run;
     statistics.actions_cached += outcome.actions_cached;
+    drop(statistics);
     if outcome.is_interrupted {
-        Err(Error::new("interrupted").with_class(ErrorClass::Interrupted))
-    } else {
-        drop(statistics);
-        session.journal.executed(analysis.variant.id, &outcome);
-        Ok(outcome)
+        return Err(Error::new("interrupted").with_class(ErrorClass::Interrupted));
     }
+    session.journal.executed(analysis.variant.id, &outcome);
+    Ok(outcome)
 }
 
 pub(crate) fn forecast(Job { session, root, analysis }: &Job) -> Result<Vec<Pending>> {

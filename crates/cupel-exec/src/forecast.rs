@@ -1,6 +1,7 @@
 //! What a request would do, and why. Each action decides as it does in a build, and stops short of its work.
 
 use cupel_base::{Label, Result, Str};
+use cupel_plan::ActionKind;
 use parking_lot::Mutex;
 
 use crate::build::{Build, Halt};
@@ -30,7 +31,7 @@ impl Build<'_> {
 }
 
 pub(crate) fn walk(build: &Build, graph: &Graph) -> Result<Vec<Pending>, Halt> {
-    let (mut all, mut slots) = (Vec::new(), Slots::default());
+    let (mut all, mut routine, mut slots) = (Vec::new(), Vec::new(), Slots::default());
     // By node: one of its inputs that may change.
     let mut waits_for: Vec<Option<Str>> = vec![None; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
@@ -75,7 +76,13 @@ pub(crate) fn walk(build: &Build, graph: &Graph) -> Result<Vec<Pending>, Halt> {
         for &dependent in &node.dependents {
             waits_for[dependent] = waits_for[dependent].take().or_else(|| doubtful.clone());
         }
-        all.append(&mut own);
+        let is_command = match &node.work {
+            Work::Action(action) => matches!(action.reference.kind, ActionKind::Spawn(_) | ActionKind::SpawnForEach(_)),
+            _ => true,
+        };
+        // A build does not count links and written files, so they are news only with a cause of their own.
+        let is_routine = |it: &Pending| !is_command && matches!(it.reasons[..], [Reason::New | Reason::Follows(_)]);
+        own.into_iter().for_each(|pending| if is_routine(&pending) { &mut routine } else { &mut all }.push(pending));
     }
-    Ok(all)
+    Ok(if all.is_empty() { routine } else { all })
 }

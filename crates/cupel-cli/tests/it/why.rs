@@ -40,7 +40,7 @@ fn names_the_changed_file_or_flag_and_builds_nothing() {
             .matches(
                 r"^Because the input `lib.h` changed:\n(  Compiling (app|lib).c\n){2}If that changes their inputs:\n",
             )
-            .says("2 actions would run and 2 may follow");
+            .says("2 actions would run and 1 may follow");
     }
     ws.ok("build //:app").counts("actions_run", 2);
     ws.edit("lib.h", "// more\n", "");

@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 use super::{Entry, Listener, Output, Record, epoch_millis, timestamp};
 use crate::Session;
 
-const CRITICAL_PATH: usize = 0;
+/// Perfetto takes thread 0 for the kernel's idle task.
 const MAIN_THREAD: usize = 1;
-const FIRST_JOB: usize = 2;
+const CRITICAL_PATH: usize = 2;
+const FIRST_JOB: usize = 3;
 
 pub(super) struct Profile {
     out: Output,
@@ -98,8 +99,8 @@ fn events(record: &Record) -> impl Iterator<Item = Value> {
         Some(json!({"name": "action count", "ph": "C", "ts": time, "pid": 1, "tid": MAIN_THREAD, "args": args}))
     });
     let jobs = (1..=busy_until.len()).map(|number| format!("Job {number}"));
-    let names = ["Critical Path", "Main Thread"].map(String::from).into_iter().chain(jobs);
-    let threads = names.enumerate().flat_map(|(thread, name)| {
+    let names = ["Main Thread", "Critical Path"].map(String::from).into_iter().chain(jobs);
+    let threads = (MAIN_THREAD..).zip(names).flat_map(|(thread, name)| {
         [("thread_name", json!({"name": name})), ("thread_sort_index", json!({"sort_index": thread}))]
             .map(|(what, args)| json!({"name": what, "ph": "M", "pid": 1, "tid": thread, "args": args}))
     });
