@@ -30,7 +30,8 @@ struct Passes {
 /// to be looked at in every build.
 fn question(build: &Build) -> Option<(Page, Fingerprint)> {
     let (tests, settings) = (&build.request.tests, &build.request.test_settings);
-    let is_quiet = matches!(settings.output, TestOutput::Summary | TestOutput::Errors) && !build.request.journal.describes_results;
+    let is_quiet =
+        matches!(settings.output, TestOutput::Summary | TestOutput::Errors) && !build.request.journal.describes_results;
     if tests.is_empty() || !is_quiet || !tests.iter().all(|test| test.may_reuse(settings)) {
         return None;
     }
