@@ -237,6 +237,24 @@ pub fn unique<T: Eq + Hash>(mut elements: Vec<T>) -> Vec<T> {
     elements
 }
 
+/// Goes through many depsets that share nodes, at the cost of going through each node once.
+#[derive(Default)]
+pub struct Walk(std::collections::HashSet<Fingerprint>);
+
+impl Walk {
+    /// The elements in the nodes of `set` that no earlier call reached. One may come more than once.
+    pub fn news<'a, T: Data>(&mut self, set: &'a Depset<T>) -> Vec<&'a T> {
+        let (mut found, mut pending) = (Vec::new(), Vec::from_iter(set.root()));
+        while let Some(node) = pending.pop() {
+            if self.0.insert(node.fingerprint()) {
+                found.extend(node.direct());
+                pending.extend(node.children().iter().rev());
+            }
+        }
+        found
+    }
+}
+
 impl<T: Data + Clone + Eq + Hash> FromIterator<T> for Depset<T> {
     fn from_iter<I: IntoIterator<Item = T>>(direct: I) -> Depset<T> {
         Depset::of(direct)

@@ -82,8 +82,10 @@ pub(crate) fn was_read(path: &Path, digest: Digest) {
 }
 
 /// Reads a file of flags or patterns. It may be a pipe, whose size is not known beforehand.
+#[expect(clippy::disallowed_methods, reason = "every command reads such files anew")]
 pub fn read_settings(path: &Path) -> io::Result<String> {
     const MAX_BYTES: u64 = 64 << 20;
+    crate::looks::note(crate::looks::Names::Unread, || path);
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("the limit is {} MiB", MAX_BYTES >> 20)));

@@ -8,6 +8,7 @@ pub mod fs;
 mod hash;
 mod label;
 pub mod large_files;
+pub mod looks;
 pub mod memo;
 pub mod memory;
 pub mod path;

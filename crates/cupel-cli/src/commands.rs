@@ -8,7 +8,7 @@ use cupel_options::{Command, RcLine};
 
 use crate::exit::Exit;
 use crate::terminal::Terminal;
-use crate::{dependencies, doctor, process, query, results, show, switches, why};
+use crate::{dependencies, doctor, process, query, results, show, switches, tools, why};
 
 pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) -> Result<Exit> {
     let (start, options) = (Instant::now(), &session.options);
@@ -30,9 +30,11 @@ pub fn carry_out(session: &'static Session, terminal: &Terminal, rc: &[RcLine]) 
         Command::Config => query::configurations(session, terminal),
         Command::Options => switches::list(session, terminal, rc),
         Command::Why => why::explain(session, terminal),
+        Command::Compdb | Command::Export | Command::Report => tools::write(session, terminal),
         Command::Doctor => doctor::examine(session, terminal),
         _ => cupel_driver::build(session).map(|built| {
             reports = built;
+            crate::watch::note_plan(reports.first().and_then(|report| report.plan));
             exit_of(session, terminal, &reports)
         }),
     };
@@ -82,6 +84,7 @@ fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exi
         let heading = if has_several && !tests.is_empty() { format!("{}:\n", report.target) } else { String::new() };
         written = written.and(show(&terminal.for_stdout(&(heading + &tests))).map(drop));
     }
+    reports.iter().for_each(|report| terminal.print(&results::coverage(session, report)));
     if has_several {
         terminal.print(&results::variants(session, reports));
     }

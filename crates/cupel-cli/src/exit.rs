@@ -50,6 +50,7 @@ impl Exit {
 
     /// Ends the process without freeing anything: taking a large graph apart would only cost time.
     pub fn now(self) -> ! {
+        crate::watch::end_round(self);
         std::process::exit(self as i32)
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use cupel_base::{Error, Result};
+use cupel_driver::{RulePage, rule_pages};
 use cupel_options::{Command, Flag, Kind, STARTUP_OPTIONS, table};
 
 const WIDTH: usize = 79;
@@ -19,7 +20,7 @@ Target patterns:
   pkg/file.cc       The target of that name in the nearest package
   -- //... -//x/... All but some; `--` must come before a negative pattern
 
-Wildcards leave out targets that are tagged `manual` or do not suit the platform.
+Wildcards skip targets that are tagged `manual` or do not suit the platform.
 ";
 
 /// The arguments of a command, and what it does.
@@ -30,6 +31,14 @@ fn describe(command: Command) -> (&'static str, &'static str) {
         Command::Run => ("TARGET [-- ARGUMENT...]", "Build a program and run it"),
         Command::Install => ("PATTERN... --prefix=DIR", "Build programs and libraries, and install them"),
         Command::Why => ("PATTERN... | --last", "Say what a build would run and why, or what the last one ran"),
+        Command::Coverage => ("PATTERN...", "Run tests and report which lines they ran"),
+        Command::Watch => ("build|test|run|coverage|compdb PATTERN...", "Repeat a command whenever its inputs change"),
+        Command::Report => ("", "Write an HTML page about the last build"),
+        Command::Compdb => ("[PATTERN...]", "Write compile_commands.json for editors"),
+        Command::Export => ("ninja PATTERN... --out=DIR", "Write a build that needs only Ninja"),
+        Command::Init => ("[DIR] [-- CMAKE_OPTION...]", "Begin a project, or translate one from CMake"),
+        Command::Lsp => ("", "Serve an editor for BUILD and .bzl files"),
+        Command::Completion => ("bash|zsh|fish", "Print the script that completes commands in a shell"),
         Command::Clean => ("", "Remove this checkout's outputs"),
         Command::Cache => ("[gc]", "Show what the cache holds, or make it smaller"),
         Command::Query => ("QUERY", "Find targets by their names, attributes and dependencies"),
@@ -48,30 +57,42 @@ fn describe(command: Command) -> (&'static str, &'static str) {
     }
 }
 
+pub fn arguments(command: Command) -> &'static str {
+    describe(command).0
+}
+
+/// All that has a page.
+pub fn topics() -> Vec<String> {
+    let others = ["startup_options", "target-syntax", "info-keys", "rules"];
+    let fixed = Command::ALL.map(Command::name).into_iter().chain(others).map(String::from);
+    fixed.chain(rule_pages().into_iter().map(|rule| rule.name)).collect()
+}
+
 /// The page about `topic`, or the overview.
 pub fn page(topic: Option<&str>) -> Result<String> {
-    const TOPICS: [&str; 3] = ["startup_options", "target-syntax", "info-keys"];
     match topic {
         None => Ok(overview()),
         Some("startup_options") => Ok(list("Options before the command", STARTUP_OPTIONS.iter().copied())),
         Some("target-syntax") => Ok(TARGET_SYNTAX.to_owned()),
         Some("info-keys") => Ok(list("Keys of `cupel info`", cupel_driver::INFO_KEYS.iter().copied())),
-        Some(name) => Command::from_name(name).map(command_page).ok_or_else(|| {
-            Error::usage(format!("there is no command or topic `{name}`"))
-                .suggest(name, Command::ALL.map(Command::name).into_iter().chain(TOPICS))
-        }),
+        Some("rules") => Ok(list("Built-in rules", rule_pages().iter().map(|rule| (rule.name.as_str(), rule.summary)))),
+        Some(name) => (Command::from_name(name).map(command_page))
+            .or_else(|| rule_pages().iter().find(|rule| rule.name == name).map(rule_page))
+            .ok_or_else(|| Error::usage(format!("there is no command or topic `{name}`")).suggest(name, topics())),
     }
 }
 
 fn overview() -> String {
     let topics = [
-        ("cupel help COMMAND", "The flags of a command"),
+        ("cupel help COMMAND", "Examples of a command, and its flags"),
+        ("cupel help rules", "The built-in rules"),
+        ("cupel help RULE", "An example of a rule, and its attributes"),
         ("cupel help startup_options", "The options before the command"),
         ("cupel help target-syntax", "How to name targets"),
         ("cupel help info-keys", "What `cupel info` knows"),
     ];
     format!(
-        "Cupel builds and tests C and C++ projects from their Bazel files.\n\n\
+        "Cupel builds and tests C, C++ and CUDA projects from their Bazel files.\n\n\
          Usage: cupel [STARTUP_OPTION...] COMMAND [FLAG...] [ARGUMENT...]\n\n{}\n{}",
         list("Commands", Command::ALL.into_iter().map(|command| (command.name(), describe(command).1))),
         list("More help", topics.into_iter()),
@@ -86,12 +107,15 @@ fn list<'a>(title: &str, rows: impl Iterator<Item = (&'a str, &'a str)> + Clone)
 fn command_page(command: Command) -> String {
     let (arguments, purpose) = describe(command);
     let usage = format!("cupel {} [FLAG...] {arguments}", command.name());
-    let mut page = format!("{purpose}.\n\nUsage: {}\n", usage.trim_end());
+    let mut page = format!("{purpose}.\n\nUsage: {}\n\nExamples:\n{}", usage.trim_end(), examples(command));
     // The others accept the flags of `build`, since rc files give them, but few of those matter there.
     let lists_all = matches!(command, Command::Build | Command::Test);
     let is_listed = |flag: &&Flag| match command {
         Command::Mod | Command::Fetch | Command::Vendor | Command::Query => {
             flag.commands.is_empty() || flag.commands.contains(&command)
+        }
+        Command::Coverage => {
+            table::sections().any(|it| it.title == "Coverage" && it.flags.iter().any(|it| it.name == flag.name))
         }
         _ => flag.commands.contains(&command) || (lists_all && flag.applies_to(command)),
     };
@@ -104,6 +128,25 @@ fn command_page(command: Command) -> String {
     }
     if !lists_all && command.lineage().contains(&Command::Build) {
         page.push_str("\nThe flags of `cupel build` are taken too.\n");
+    }
+    page
+}
+
+fn examples(command: Command) -> String {
+    let heading = format!("{}\n", command.name());
+    let own = include_str!("examples.txt").split("\n\n").find_map(|block| block.strip_prefix(&heading));
+    own.unwrap_or_default().lines().map(|line| format!("{line}\n")).collect()
+}
+
+fn rule_page(rule: &RulePage) -> String {
+    let example: String = rule.example.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
+    let mut page = format!("{}\nExample:\n{example}", wrap(format!("{}:", rule.name), rule.summary));
+    for (title, is_common) in [("Attributes", false), ("As every rule has them", true)] {
+        let _ = write!(page, "\n{title}:\n");
+        for attribute in rule.attributes.iter().filter(|attribute| attribute.is_common == is_common) {
+            page += &wrap(format!("  {}:", attribute.name), &attribute.form);
+            page.extend((!attribute.meaning.is_empty()).then(|| wrap(" ".repeat(5), attribute.meaning)));
+        }
     }
     page
 }

@@ -2,6 +2,7 @@
 
 mod cache;
 mod commands;
+mod completion;
 mod dependencies;
 mod diagnostics;
 mod doctor;
@@ -15,6 +16,8 @@ mod rc_files;
 mod results;
 mod switches;
 mod terminal;
+mod tools;
+mod watch;
 mod why;
 
 use std::io::Write;
@@ -46,6 +49,7 @@ fn main() {
         let _ = writeln!(std::io::stderr(), "error: this is a bug in Cupel {VERSION}");
         Exit::Internal.now()
     }));
+    watch::begin_round();
     let terminal = Terminal::new();
     let exit = start(&terminal).unwrap_or_else(|error| {
         terminal.report(Event::Error(error.clone()));
@@ -58,11 +62,14 @@ fn start(terminal: &Terminal) -> Result<Exit> {
     let not_text = |word| Error::usage(format!("the argument {word:?} is not UTF-8"));
     let words: Vec<_> =
         std::env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect::<Result<_>>()?;
+    if let Some((_, typed)) = words.split_first().filter(|(first, _)| *first == completion::ASK) {
+        return show(&completion::candidates(typed));
+    }
     let (startup, rest) = Startup::parse(&[], &words)?;
     // Help must work even where the rc files are broken.
     let (command, rest) = match rest.split_first().map(|(name, rest)| (name.as_str(), rest)) {
         None => return show(&help::page(None)?),
-        Some(("--version", _)) => return show(&format!("cupel {VERSION}\n")),
+        Some(("--version", _)) => return show(&name_and_version()),
         Some(("help" | "--help" | "-help" | "-h", rest)) => {
             return show(&help::page(rest.iter().map(String::as_str).find(|word| !word.starts_with('-')))?);
         }
@@ -73,6 +80,12 @@ fn start(terminal: &Terminal) -> Result<Exit> {
     }
 
     let current_folder = process::enter(&startup.directories)?;
+    // An editor needs its server most when the rc files are broken. Some add `--stdio`, which is all that it speaks.
+    if command == Command::Lsp && rest.iter().all(|word| word == "--stdio") {
+        return cupel_editor::serve().map(|()| Exit::Success);
+    } else if command == Command::Lsp {
+        return Err(Error::usage("`cupel lsp` takes no arguments"));
+    }
     let workspace = cupel_driver::find_workspace(&current_folder);
     terminal.set_workspace(workspace.clone());
     let mut rc = RcFiles::read(&startup, workspace.as_deref())?;
@@ -82,6 +95,18 @@ fn start(terminal: &Terminal) -> Result<Exit> {
     {
         why::adopt_test_lines(&mut rc.lines);
     }
+    if command == Command::Watch {
+        let inner = rest.first().and_then(|name| Command::from_name(name)).filter(|it| watch::COMMANDS.contains(it));
+        let inner = inner.ok_or_else(|| {
+            Error::usage("`cupel watch` needs `build`, `test`, `run`, `coverage` or `compdb` after it")
+                .help("try `cupel watch test //...`")
+        })?;
+        terminal.configure(&Options::parse(inner, &rc.lines, &rest[1..])?);
+        let workspace = workspace.ok_or_else(|| outside_workspace(command, &current_folder))?;
+        let at = words.iter().position(|word| word == "watch").unwrap_or_default();
+        let line = watch::Line { startup: &words[..at], command: inner, rest: &words[at + 1..] };
+        return watch::watch(&line, &Places::new(workspace, current_folder, &startup)?, terminal);
+    }
     let options = Options::parse(command, &rc.lines, rest)?;
     terminal.configure(&options);
     rc.warnings.iter().chain(&options.warnings).for_each(|warning| terminal.report(Event::Warning(warning.clone())));
@@ -89,13 +114,13 @@ fn start(terminal: &Terminal) -> Result<Exit> {
         terminal.print(&rc_files::announcement(&options.rc_lines, workspace.as_deref()));
     }
 
-    if let (Command::Version | Command::Shutdown | Command::Clean | Command::Doctor, [word, ..]) =
+    if let (Command::Version | Command::Shutdown | Command::Clean | Command::Doctor | Command::Report, [word, ..]) =
         (command, &*options.arguments)
     {
         return Err(Error::usage(format!("`cupel {}` takes no arguments, but got `{word}`", command.name())));
     }
     let places = match (command, workspace) {
-        (Command::Version, _) if options.get_bool("gnu_format") => return show(&format!("cupel {VERSION}\n")),
+        (Command::Version, _) if options.get_bool("gnu_format") => return show(&name_and_version()),
         // Scripts look for the build label to learn which Bazel they have.
         (Command::Version, _) => {
             return show(&format!("Cupel {VERSION}\nBuild label: {}\n", cupel_driver::BAZEL_VERSION));
@@ -104,16 +129,28 @@ fn start(terminal: &Terminal) -> Result<Exit> {
             return cache::carry_out(&Storage::new(current_folder, &startup, &options)?, &options.arguments, terminal);
         }
         (Command::Shutdown, _) => return Ok(Exit::Success),
+        (Command::Init, _) => return tools::init(&options, &current_folder, terminal),
+        (Command::Completion, _) => return show(completion::script(&options.arguments)?),
         (_, Some(workspace)) => Places::new(workspace, current_folder, &startup)?,
         (Command::Doctor, None) => Places::without_workspace(current_folder, &startup)?,
-        (_, None) => {
-            return Err(Error::usage(format!("`cupel {}` works only inside a workspace", command.name()))
-                .note(format!("no `MODULE.bazel` or `WORKSPACE` is in `{}` or above it", current_folder.display()))
-                .help("go to a project, name one with `-C DIR`, or begin one here with `touch MODULE.bazel`"));
-        }
+        (_, None) => return Err(outside_workspace(command, &current_folder)),
     };
     let session = Session::new(places, options, &startup, Arc::new(terminal.clone()), process::restart)?;
     commands::carry_out(Box::leak(Box::new(session)), terminal, &rc.lines)
+}
+
+/// Through a link named `bazel`, scripts get the answer that they check for.
+fn name_and_version() -> String {
+    match std::env::args_os().next().is_some_and(|program| std::path::Path::new(&program).ends_with("bazel")) {
+        true => format!("bazel {}\n", cupel_driver::BAZEL_VERSION),
+        false => format!("cupel {VERSION}\n"),
+    }
+}
+
+fn outside_workspace(command: Command, folder: &std::path::Path) -> Error {
+    Error::usage(format!("`cupel {}` works only inside a workspace", command.name()))
+        .note(format!("no `MODULE.bazel` or `WORKSPACE` is in `{}` or above it", folder.display()))
+        .help("go to a project, name one with `-C DIR`, or begin one here with `cupel init`")
 }
 
 fn find_command(name: &str) -> Result<Command> {

@@ -33,16 +33,21 @@ pub fn enter(folders: &[String]) -> Result<PathBuf, Error> {
     current()
 }
 
+/// This program, in the folder that it was started in.
+pub fn again() -> std::io::Result<std::process::Command> {
+    let mut command = std::process::Command::new(std::env::current_exe()?);
+    FIRST_FOLDER.get().map(|folder| command.current_dir(folder));
+    Ok(command)
+}
+
 /// Runs the command again from the start. For stored state that turned out to be damaged and was dropped.
 pub fn restart() -> ! {
     let id = format!("{} ", std::process::id());
     let count = std::env::var(RESTARTED).ok().and_then(|text| text.strip_prefix(&id)?.parse().ok()).unwrap_or(0);
-    let cause = match std::env::current_exe() {
+    let cause = match again() {
         _ if count >= MAX_RESTARTS => "it happens again and again".to_owned(),
         Err(cause) => cause.to_string(),
-        Ok(program) => {
-            let mut command = std::process::Command::new(program);
-            FIRST_FOLDER.get().map(|folder| command.current_dir(folder));
+        Ok(mut command) => {
             command.args(std::env::args_os().skip(1)).env(RESTARTED, format!("{id}{}", count + 1)).exec().to_string()
         }
     };
@@ -60,7 +65,8 @@ pub fn on_interrupt(mut handle: impl FnMut() + Send + 'static) -> Result<(), Err
 
 /// Becomes the program, which so gets the terminal, the signals and the last word on the exit code.
 pub fn become_program(launch: &Launch) -> Error {
-    let cause = launch.command().env_remove(RESTARTED).exec();
+    crate::watch::end_round(Exit::Success);
+    let cause = launch.command().env_remove(RESTARTED).env_remove(crate::watch::LIST).exec();
     let error = Error::new(format!("cannot run `{}`: {cause}", launch.executable.display()));
     // The system blames the script when it is the script's interpreter that is missing.
     match cupel_exec::interpreter(&launch.executable).filter(|_| cause.kind() == ErrorKind::NotFound) {

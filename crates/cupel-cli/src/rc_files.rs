@@ -10,8 +10,7 @@ use cupel_options::{Command, RcLine, Startup, parse_rc};
 const MAX_FILES: usize = 1000;
 
 /// The commands of Bazel that Cupel lacks. Their lines are passed over.
-pub const OTHER_COMMANDS: &str =
-    "analyze-profile canonicalize-flags coverage dump license mobile-install print_action sync";
+pub const OTHER_COMMANDS: &str = "analyze-profile canonicalize-flags dump license mobile-install print_action sync";
 
 #[derive(Default)]
 pub struct RcFiles {

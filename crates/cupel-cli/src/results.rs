@@ -88,6 +88,14 @@ pub fn tests(session: &Session, report: &BuildReport) -> String {
     text
 }
 
+pub fn coverage(session: &Session, report: &BuildReport) -> String {
+    let Some(coverage) = &report.coverage else { return String::new() };
+    let (lines, files) = (count(coverage.lines, "line"), count(coverage.files, "file"));
+    let percent = (100 * coverage.lines_run).checked_div(coverage.lines).map(|it| format!(" ({it}%)"));
+    let file = coverage.report.iter().map(|path| indented(session, path)).collect::<String>();
+    format!("Tests ran {} of {lines}{} in {files}\n{file}", coverage.lines_run, percent.unwrap_or_default())
+}
+
 fn verdict(test: &TestResult) -> String {
     let (style, word) = match test.status {
         TestStatus::Passed => (GOOD, "PASSED"),

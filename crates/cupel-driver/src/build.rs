@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use cupel_base::{Error, Event, Label, Result};
+use cupel_base::{Error, Event, Fingerprint, Label, Result};
 use cupel_exec::{Outcome, TestResult};
 use cupel_options::Command;
 
+use crate::coverage::{self, Coverage};
 use crate::install::{self, Destination, Installed};
 use crate::links::{self, Shortcuts};
 use crate::request::{Analysis, Target};
@@ -32,6 +33,9 @@ pub struct BuildReport {
     /// The program of `run`, once it is built.
     pub launch: Option<Launch>,
     pub installed: Option<Installed>,
+    pub coverage: Option<Coverage>,
+    /// For `run`: changes whenever an action does.
+    pub plan: Option<Fingerprint>,
 }
 
 pub struct TargetOutcome {
@@ -57,7 +61,8 @@ pub fn build(session: &Session) -> Result<Vec<BuildReport>, Failure> {
     }
     let has_failed = reports.iter().any(|report| report.error.is_some());
     if let (Command::Run, false, [Some(job)]) = (options.command, has_failed, jobs.as_slice()) {
-        program(session, &job.analysis)?;
+        let (_, spec) = program(session, &job.analysis)?;
+        reports[0].plan = Some(Fingerprint::of(&(job.analysis.plan.fingerprint(), spec)));
     }
     if !options.get_bool("build") || (has_failed && !options.get_bool("keep_going")) {
         return Ok(reports);
@@ -125,6 +130,9 @@ fn conclude(report: &mut BuildReport, job: &Job, mut executed: Outcome, shortcut
     report.bin = (is_whole && report.error.is_none()).then(|| shown(&root.bin()));
     report.skipped_tests = analysis.skipped.clone();
     report.tests = std::mem::take(&mut executed.tests);
+    if session.options.get_bool("collect_code_coverage") && !report.tests.is_empty() {
+        report.coverage = Some(coverage::collect(job, &report.tests)?);
+    }
     report.tests.iter_mut().flat_map(|test| &mut test.failed_logs).for_each(|log| *log = shown(log));
     let is_listed = analysis.targets.count() as i64 <= session.options.get_int("show_result");
     for target in if is_listed { &*analysis.targets } else { &[] } {

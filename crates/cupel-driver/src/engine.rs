@@ -54,7 +54,7 @@ fn create(session: &Session) -> Result<Engine, Failure> {
     Ok(session.repos().install(builder).service(loader).service(NativeRules::new(native_rules)).build())
 }
 
-fn native_rules() -> Vec<NativeRule> {
+pub(crate) fn native_rules() -> Vec<NativeRule> {
     cupel_analysis::rules().into_iter().chain(cupel_rules::rules()).chain([cupel_query::genquery()]).collect()
 }
 

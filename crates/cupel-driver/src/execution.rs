@@ -11,7 +11,7 @@ use cupel_options::{Command, Options};
 use crate::request::Analysis;
 use crate::root::ExecutionRoot;
 use crate::variants::Job;
-use crate::{Session, journal, source_paths};
+use crate::{Places, Session, journal, source_paths};
 
 /// The jobs and resources that all variants of a command share.
 pub(crate) fn pool(session: &Session) -> Result<Pool> {
@@ -44,7 +44,7 @@ fn with_request<T>(
     pool: &Pool,
     work: fn(&Request) -> Result<T>,
 ) -> Result<T> {
-    let Session { places, options, .. } = session;
+    let options = &session.options;
     let repositories = analysis.plan.repositories();
     repositories.iter().for_each(|(_, folder)| session.repos().hold(folder));
     let reporter = |event| match event {
@@ -59,14 +59,7 @@ fn with_request<T>(
         plan: &*analysis.plan,
         artifacts: Depset::new(wrapper.cloned(), [analysis.targets.artifacts()]),
         tests: tests(options, analysis)?,
-        folders: Folders {
-            workspace: places.workspace.clone(),
-            output_base: places.output_base.clone(),
-            exec_root: root.path(),
-            state: root.state(),
-            cache: places.action_cache(),
-            user_root: places.user_root.clone(),
-        },
+        folders: folders(&session.places, root),
         settings: settings(session)?,
         test_settings: test_settings(options, analysis)?,
         pool,
@@ -81,6 +74,17 @@ fn with_request<T>(
     };
 
     work(&request)
+}
+
+pub(crate) fn folders(places: &Places, root: &ExecutionRoot) -> Folders {
+    Folders {
+        workspace: places.workspace.clone(),
+        output_base: places.output_base.clone(),
+        exec_root: root.path(),
+        state: root.state(),
+        cache: places.action_cache(),
+        user_root: places.user_root.clone(),
+    }
 }
 
 pub(crate) fn host() -> Host {
@@ -168,6 +172,7 @@ fn test_settings(options: &Options, analysis: &Analysis) -> Result<TestSettings>
         no_sharding: options.get_str("test_sharding_strategy") == "disabled",
         exclusive: options.get_str("test_strategy") == "exclusive",
         zip_outputs: options.get_bool("zip_undeclared_test_outputs"),
+        coverage: options.get_bool("collect_code_coverage"),
         wrapper: analysis.run_under.clone(),
         wrapper_words: wrapper_words.into_iter().skip(usize::from(analysis.run_under.is_some())).collect(),
     })

@@ -86,6 +86,13 @@ pub(crate) fn publish_output_folders(session: &Session, root: &ExecutionRoot) ->
     Ok(())
 }
 
+/// The way through the link `bazel-out` to `path` of an execution root, if that leads to `absolute`.
+pub(crate) fn shortest_way(session: &Session, path: &str, absolute: PathBuf) -> PathBuf {
+    let through = link_path(session, "out").zip(path.strip_prefix("bazel-out/")).map(|(link, rest)| link.join(rest));
+    let is_last = session.targets().last().is_none_or(|target| target == session.target());
+    through.filter(|way| is_last && way.canonicalize().is_ok_and(|real| real == absolute)).unwrap_or(absolute)
+}
+
 /// Removes those of the links that lead into our state. Bazel's and the user's stay.
 pub(crate) fn remove(session: &Session) {
     let places = &session.places;

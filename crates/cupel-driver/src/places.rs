@@ -160,7 +160,7 @@ pub(crate) fn expand_home(path: &str) -> PathBuf {
 }
 
 /// An absolute `path` with its links followed, though its end may not exist yet.
-fn resolve(path: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path) -> PathBuf {
     if let Ok(real) = path.canonicalize() {
         return real;
     }

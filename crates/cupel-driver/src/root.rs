@@ -11,7 +11,7 @@ use crate::request::Variant;
 use crate::{Failure, Places, Session};
 
 /// Bazel may share the checkout, and must not take our links for packages.
-const MARKER: &str = "DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
+pub(crate) const MARKER: &str = "DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
 
 /// Where the execution root lies in its variant's folder.
 pub(crate) const IN_VARIANT: &str = "execroot/_main";

@@ -66,10 +66,7 @@ fn foresee(session: &Session, last: Option<&Record>, adjust: fn(&mut Options)) -
 
 /// If the command names targets, only their steps and those of their dependencies are left in it.
 pub fn last_build(session: &Session) -> Result<Record, Failure> {
-    let Some(mut record) = Record::load(&session.places) else {
-        let error = Error::new("there is no record of a build in this checkout");
-        return Err(error.help("each `build`, `test`, `run` and `install` leaves one, and `clean` removes it").into());
-    };
+    let mut record = Record::require(&session.places)?;
     if !session.options.arguments.is_empty() {
         let everything = foresee(session, Some(&record), |options| options.set_bool("fresh", true))?;
         if let Some(error) = everything.error {

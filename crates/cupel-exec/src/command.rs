@@ -13,10 +13,10 @@ use crate::files::{Aspect, Content, FileId};
 const LONG_COMMAND: usize = 32_768;
 /// Linux refuses a word of 128 KiB.
 const LONG_WORD: usize = 128_000;
-pub(crate) const DEFAULT_PATH: &str = "/bin:/usr/bin:/usr/local/bin";
+pub const DEFAULT_PATH: &str = "/bin:/usr/bin:/usr/local/bin";
 
 #[derive(Clone, Serialize)]
-pub(crate) struct Command {
+pub struct Command {
     pub words: Vec<Str>,
     /// Paths from the execution root, with their contents.
     pub files: Vec<(String, String)>,

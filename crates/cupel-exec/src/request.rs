@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Journal, Pool, Review};
 
+pub const COUNTS: &str = "test.counts";
+
 pub struct Request<'a> {
     pub plan: &'a dyn Plan,
     /// All that must be built. What the tests need is added.
@@ -101,6 +103,8 @@ pub struct TestSettings {
     /// Run every test as if it were tagged `exclusive`.
     pub exclusive: bool,
     pub zip_outputs: bool,
+    /// Keep the counts that instrumented programs write, in [`COUNTS`] beside each log.
+    pub coverage: bool,
     /// The target of `--run_under`, if it names one.
     pub wrapper: Option<RunSpec>,
     /// The words of `--run_under`, without that target.

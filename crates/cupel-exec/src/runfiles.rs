@@ -54,6 +54,13 @@ impl<'a> Layout<'a> {
     }
 }
 
+/// What is at each path of a tree, `None` for an empty file, and the text of its `_repo_mapping`.
+pub fn describe_runfiles(tree: &RunfilesTree) -> (BTreeMap<String, Option<&Artifact>>, String) {
+    let layout = Layout::of(&tree.runfiles).0;
+    let mapping = repo_mapping_text(tree, layout.keys());
+    (layout, mapping)
+}
+
 pub(crate) fn repo_mapping_path(tree: &str) -> String {
     format!("{}.repo_mapping", tree.strip_suffix(".runfiles").unwrap_or(tree))
 }

@@ -5,9 +5,15 @@
 pub enum Command {
     Build,
     Test,
+    Coverage,
     Run,
+    Watch,
     Install,
     Why,
+    Report,
+    Compdb,
+    Export,
+    Init,
     Clean,
     Cache,
     Query,
@@ -20,17 +26,19 @@ pub enum Command {
     Fetch,
     Vendor,
     Mod,
+    Lsp,
+    Completion,
     Version,
     Help,
     Shutdown,
 }
 
 impl Command {
-    pub const ALL: [Command; 20] = {
+    pub const ALL: [Command; 28] = {
         use Command::*;
         [
-            Build, Test, Run, Install, Why, Clean, Cache, Query, Cquery, Aquery, Config, Info, Options, Doctor, Fetch,
-            Vendor, Mod, Version, Help, Shutdown,
+            Build, Test, Coverage, Run, Watch, Install, Why, Report, Compdb, Export, Init, Clean, Cache, Query, Cquery,
+            Aquery, Config, Info, Options, Doctor, Fetch, Vendor, Mod, Lsp, Completion, Version, Help, Shutdown,
         ]
     };
 
@@ -45,6 +53,14 @@ impl Command {
             Command::Run => "run",
             Command::Install => "install",
             Command::Why => "why",
+            Command::Coverage => "coverage",
+            Command::Watch => "watch",
+            Command::Report => "report",
+            Command::Compdb => "compdb",
+            Command::Export => "export",
+            Command::Init => "init",
+            Command::Lsp => "lsp",
+            Command::Completion => "completion",
             Command::Clean => "clean",
             Command::Cache => "cache",
             Command::Query => "query",
@@ -72,6 +88,14 @@ impl Command {
             Run => &[Build, Run],
             Install => &[Build, Install],
             Why => &[Build, Why],
+            Coverage => &[Build, Test, Coverage],
+            Watch => &[Watch],
+            Report => &[Report],
+            Compdb => &[Build, Compdb],
+            Export => &[Build, Export],
+            Init => &[Init],
+            Lsp => &[Lsp],
+            Completion => &[Completion],
             Clean => &[Build, Clean],
             Cache => &[Build, Cache],
             Query => &[Query],

@@ -170,6 +170,11 @@ impl<'a> Parser<'a> {
             }
         }
         self.options.arguments.append(&mut self.rc_arguments);
+        // From here on it is a `test` with one more flag.
+        if self.options.command == Command::Coverage {
+            self.options.command = Command::Test;
+            self.options.build.set("collect_code_coverage", crate::OptionValue::Bool(true))?;
+        }
         self.options.build.infer_target();
         self.options.build.tidy_variant();
         self.options.build.check_variant()?;
@@ -269,7 +274,6 @@ impl<'a> Parser<'a> {
         match flag.name {
             "config" if !self.expand_config(text)? => Err(self.undefined_config(text)),
             "flag_alias" => self.define_alias(text),
-            "collect_code_coverage" if self.options.get_bool(flag.name) => Err(refused(flag.name)),
             "enable_platform_specific_config" => {
                 self.platform_switches += 1;
                 if self.platform_config_at == Some(self.platform_switches) {

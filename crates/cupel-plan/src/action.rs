@@ -23,8 +23,13 @@ pub struct Action {
 impl Action {
     /// With the headers that it may read.
     pub fn all_inputs(&self) -> Depset<Artifact> {
-        let depfile = if let ActionKind::Spawn(spawn) = &self.kind { spawn.depfile.as_ref() } else { None };
+        let depfile = self.spawn().and_then(|spawn| spawn.depfile.as_ref());
         Depset::union([self.inputs.clone()].into_iter().chain(depfile.map(|depfile| depfile.candidates.clone())))
+    }
+
+    /// The command of an action that has exactly one.
+    pub fn spawn(&self) -> Option<&Spawn> {
+        if let ActionKind::Spawn(spawn) = &self.kind { Some(spawn) } else { None }
     }
 
     pub fn description(&self) -> String {
@@ -84,6 +89,22 @@ pub struct Spawn {
     /// An output that names inputs which did not matter.
     pub unused_inputs_list: Option<Artifact>,
     pub host: Option<Shared<HostInputs>>,
+    pub coverage: Option<Shared<Instrumentation>>,
+}
+
+/// A compile whose object counts the lines that it runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Instrumentation {
+    pub reader: CountReader,
+    /// The sources and headers whose counts are to be reported.
+    pub files: Vec<Str>,
+}
+
+/// The programs that read the counts, by absolute paths or from the execution root.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum CountReader {
+    Gcov(Str),
+    Llvm { profdata: Str, cov: Str },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

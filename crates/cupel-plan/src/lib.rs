@@ -24,6 +24,9 @@ pub trait Plan: Send + Sync {
     /// All the actions of one [`Artifact::producer`].
     fn actions(&self, producer: Fingerprint) -> Option<Shared<Vec<Action>>>;
 
+    /// Those of every target that was analysed, needed or not, in no order. Slow: it decodes them all.
+    fn all_actions(&self) -> Vec<Shared<Vec<Action>>>;
+
     /// The folder of each repository, other than the main one, that an action may read.
     fn repositories(&self) -> Vec<(RepoName, PathBuf)>;
 

@@ -136,7 +136,7 @@ fn toolchain(mut arguments: Arguments) -> Result<Value> {
     arguments.finish().map(|()| Struct::builtin("ToolchainInfo", fields))
 }
 
-/// Cupel collects no coverage, and without it Bazel instruments no file either.
+/// Cupel learns what is instrumented from the actions, so this lists no file.
 fn instrumented_files(mut arguments: Arguments) -> Result<Value> {
     arguments.required::<RuleContext>("ctx")?;
     for names in ["source_attributes", "dependency_attributes", "extensions"] {

@@ -148,8 +148,16 @@ impl Native for Ctx {
                 used.all(|(placeholder, _)| allowed.iter().any(|name| name == placeholder)).into()
             }
             "coverage_instrumented" => {
-                given.optional::<Shared<cupel_value::TargetInfo>>("target")?;
-                ctx.options().get_bool("collect_code_coverage").into()
+                let target = given.optional::<Shared<cupel_value::TargetInfo>>("target")?;
+                let options = ctx.options();
+                let is_exempt =
+                    target.is_none() && ctx.rule().class.test && !options.get_bool("instrument_test_targets");
+                let label = target.map_or(ctx.label(), |target| target.label).to_string();
+                (options.get_bool("collect_code_coverage")
+                    && !is_exempt
+                    && cupel_options::syntax::RegexFilter::parse(options.get_str("instrumentation_filter"))?
+                        .matches(&label))
+                .into()
             }
             "created_actions" => created_actions(ctx),
             "expand_location" => commands::expand_location(ctx, given)?,

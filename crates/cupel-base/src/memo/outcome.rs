@@ -57,7 +57,7 @@ struct Receipt<T> {
 type Check = (Observation, Option<Stamp>);
 
 fn holds(world: &World, (observation, stamp): &Check) -> bool {
-    stamp.is_some_and(|stamp| world.has_stamp(&observation.subject, stamp)) || world.holds(observation)
+    stamp.is_some_and(|stamp| world.has_stamp(observation, stamp)) || world.holds(observation)
 }
 
 fn receipt_key(request: Fingerprint) -> Fingerprint {

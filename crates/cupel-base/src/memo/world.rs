@@ -14,6 +14,7 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use crate::fs::{Stamp, is_absent};
+use crate::looks::{self, Names};
 use crate::{Digest, Error, Fingerprint, Result, Store, Str, codec};
 
 /// No build file comes near this, and reading one whole must not exhaust memory.
@@ -85,6 +86,7 @@ fn present<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>> {
 }
 
 fn metadata(path: &Path) -> Result<Option<Metadata>> {
+    looks::note(Names::Unread, || path);
     present(path, std::fs::metadata(path))
 }
 
@@ -122,7 +124,9 @@ impl World {
         (Fingerprint::of(&Some(digest)) == observation.seen).then_some(stamp)
     }
 
-    pub fn has_stamp(&self, path: &str, stamp: Stamp) -> bool {
+    pub fn has_stamp(&self, observation: &Observation, stamp: Stamp) -> bool {
+        let path = observation.subject.as_str();
+        looks::note(if observation.probe == Probe::Listing { Names::Filtered } else { Names::Unread }, || path);
         std::fs::metadata(path).is_ok_and(|metadata| Stamp::of(&metadata) == stamp)
     }
 
@@ -179,6 +183,7 @@ impl World {
     }
 
     pub fn list(&self, path: &Path) -> Result<Option<(Vec<DirEntry>, Digest)>> {
+        looks::note(Names::Filtered, || path);
         let now = SystemTime::now();
         let Some(metadata) = metadata(path)?.filter(Metadata::is_dir) else { return Ok(None) };
         let Some(reader) = present(path, std::fs::read_dir(path))? else { return Ok(None) };
@@ -215,6 +220,7 @@ impl World {
     }
 
     fn listing_digest(&self, path: &Path) -> Result<Option<Digest>> {
+        looks::note(Names::Filtered, || path);
         match metadata(path)?.filter(Metadata::is_dir).and_then(|metadata| self.recall(path, &metadata)) {
             Some(digest) => Ok(Some(digest)),
             None => Ok(self.list(path)?.map(|(_, digest)| digest)),
@@ -226,10 +232,12 @@ impl World {
     }
 
     pub fn is_executable(&self, path: &Path) -> bool {
+        looks::note(Names::Unread, || path);
         std::fs::metadata(path).is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
     }
 
     pub fn real_path(&self, path: &Path) -> Result<Option<PathBuf>> {
+        looks::note(Names::Unread, || path);
         present(path, std::fs::canonicalize(path))
     }
 

@@ -13,7 +13,7 @@ struct Cuda {
 }
 
 /// `CUDA_PATH`, or else the folder above the `nvcc` on `PATH`. With neither, the test is skipped.
-fn toolkit() -> Option<PathBuf> {
+pub fn toolkit() -> Option<PathBuf> {
     let named = std::env::var_os("CUDA_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
     if named.is_some() || missing("nvcc") {
         return named;

@@ -89,7 +89,7 @@ fn mistakes_on_the_command_line_say_what_to_do() {
         ("build //... -//a/...", "put `--` before the patterns"),
         ("build --expunge", "a flag of `cupel clean`"),
         ("build --fdo_optimize=profile.zip", "does not support `--fdo_optimize`"),
-        ("coverage //...", "does not support"),
+        ("mobile-install //...", "does not support"),
         ("-C nowhere build", "nowhere"),
     ] {
         ws.fails(2, command).says(remedy);

@@ -34,6 +34,7 @@ mod storage;
 mod stored_analysis;
 mod testing;
 mod toolchains;
+mod tools;
 mod trust;
 mod variants;
 mod why;

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::time::{Duration, SystemTime};
 
-use cupel_base::{Fingerprint, Str};
+use cupel_base::{Error, Fingerprint, Result, Str};
 use cupel_exec::{Step, TestResult, sealed};
 use serde::{Deserialize, Serialize};
 
 use crate::variants::Job;
 use crate::{Places, Session, Statistics};
 
-const FORMAT: &str = concat!("last build 1 of ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("last build 2 of ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -20,6 +20,8 @@ pub struct Record {
     pub id: String,
     pub command: String,
     pub patterns: Vec<String>,
+    /// The package that relative patterns start from.
+    pub folder: String,
     pub start: SystemTime,
     pub duration: Duration,
     pub ending: Ending,
@@ -71,6 +73,7 @@ impl Record {
             },
             command: options.command.name().to_owned(),
             patterns: patterns.to_vec(),
+            folder: session.places.current_package().to_owned(),
             start,
             duration: Duration::ZERO,
             ending: Ending::default(),
@@ -83,6 +86,13 @@ impl Record {
     /// `None` if there was no build, or its record is damaged.
     pub fn load(places: &Places) -> Option<Record> {
         sealed::open(FORMAT, &std::fs::read(places.last_build()).ok()?)
+    }
+
+    pub(crate) fn require(places: &Places) -> Result<Record> {
+        Record::load(places).ok_or_else(|| {
+            Error::new("there is no record of a build in this checkout")
+                .help("each `build`, `test`, `run` and `install` leaves one, and `clean` removes it")
+        })
     }
 
     /// A failure costs only the record, which is then absent or does not open.
@@ -123,7 +133,7 @@ impl Record {
     }
 
     /// A step's description, with its target if the build had several.
-    pub(super) fn describe(&self, variant: usize, step: &Step) -> String {
+    pub(crate) fn describe(&self, variant: usize, step: &Step) -> String {
         match self.variants.len() {
             1 => step.description.clone(),
             _ => format!("[{}] {}", self.variants[variant].target, step.description),

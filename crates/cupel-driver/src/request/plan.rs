@@ -23,6 +23,10 @@ impl Plan for Published {
         self.publications.get(TOPIC_ACTIONS, producer)
     }
 
+    fn all_actions(&self) -> Vec<Shared<Vec<Action>>> {
+        self.publications.on_topic(TOPIC_ACTIONS).collect()
+    }
+
     fn repositories(&self) -> Vec<(RepoName, PathBuf)> {
         self.publications
             .on_topic::<RepositoryRoot>(TOPIC_REPOSITORY)

@@ -49,6 +49,11 @@ impl Targets {
         Targets { count: list.len(), artifacts, list: Shared::new(list) }
     }
 
+    /// For a command that needs some files, and no target.
+    pub fn of_files(artifacts: Depset<Artifact>) -> Targets {
+        Targets { count: 0, artifacts, list: Shared::default() }
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }

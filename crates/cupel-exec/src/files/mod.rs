@@ -12,6 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::{Instant, SystemTime};
 
 use cupel_base::fs::{Stamp, digest_file};
+use cupel_base::looks::{self, Names};
 use cupel_base::{Digest, DigestBuilder, Error, Result, Str, path};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -266,7 +267,12 @@ impl Files {
         self.root_of(path).1.join(path)
     }
 
+    fn note_look(&self, path: &str, aspect: Aspect) {
+        looks::note(if aspect == Aspect::Link { Names::Unread } else { Names::All }, || self.absolute(path));
+    }
+
     fn stat(&self, file: &File) -> Status {
+        self.note_look(&file.path, file.aspect);
         let now = SystemTime::now();
         match stat(self.root_of(&file.path).0, &file.path, file.aspect) {
             Status::Present { stamp, mode, .. } => Status::Present { stamp, mode, is_settled: stamp.is_settled(now) },

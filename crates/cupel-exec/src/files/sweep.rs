@@ -70,6 +70,7 @@ impl Files {
             let folder =
                 rustix::fs::openat(self.root_of(common).0, common, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
             for (id, path, aspect, known) in rows {
+                self.note_look(path, aspect);
                 let look = || match &folder {
                     Ok(folder) => stat(folder.as_fd(), &path[common.len()..], aspect),
                     Err(_) => stat(self.root_of(path).0, path, aspect),

@@ -19,6 +19,9 @@ use crate::files::{Aspect, Content, FileId};
 use crate::reuse::Identity;
 use crate::sandbox::{Exit, Isolation, Slot};
 
+/// In bytes. Every build stores its steps.
+const KEPT_MESSAGES: usize = 8 << 10;
+
 pub struct Journal<'a> {
     pub take: &'a (dyn Fn(Step) + Sync),
     /// Give each step its [`Detail`], which means hashing all its inputs.
@@ -71,6 +74,7 @@ impl<'a> Entry<'a> {
             runner: Runner::Internal,
             status: Status::Stopped,
             test: None,
+            messages: Vec::new(),
             detail: None,
         };
         Entry { build, place, clock: Instant::now(), code: None, step, detail: Detail::default() }
@@ -119,6 +123,7 @@ impl Drop for Entry<'_> {
         if self.build.forecast.is_some() {
             return;
         }
+        self.step.messages = self.detail.messages.iter().copied().take(KEPT_MESSAGES).collect();
         let has_failed = matches!(self.step.status, Status::Failed { .. });
         let detail = (has_failed || self.wants_detail()).then(|| Box::new(std::mem::take(&mut self.detail)));
         let step = Step { duration: self.clock.elapsed(), detail, ..self.step.clone() };

@@ -26,6 +26,8 @@ pub struct Step {
     pub runner: Runner,
     pub status: Status,
     pub test: Option<TestAttempt>,
+    /// The start of what an action printed.
+    pub messages: Vec<u8>,
     /// If the journal asks for it. An action that failed has at least its words and messages.
     #[serde(skip)]
     pub detail: Option<Box<Detail>>,

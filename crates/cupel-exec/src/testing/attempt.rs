@@ -15,7 +15,7 @@ use super::run::{LOG, REPORT, Setup, UNDECLARED_OUTPUTS, end_of_log};
 use crate::build::Halt;
 use crate::sandbox::{Entry, Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::spawn::{Activity, announce, invocation};
-use crate::{Reason, make};
+use crate::{COUNTS, Reason, make};
 use crate::{Status, TestOutput, TestStatus, command, disk, hidden, journal, runfiles, staging, status};
 
 /// Ends the heading of a log.
@@ -60,7 +60,9 @@ impl Attempt {
         let entries = if needs.isolation == Isolation::None { Vec::new() } else { entries(setup) };
         let slot = build.sandboxes.prepare(slots, &needs, &entries, &[&working_folder(setup)])?;
         let scratch = slot.temporary_folder().0;
-        let mut folders = PLACES.iter().filter(|place| place.2).map(|place| scratch.join(place.1));
+        let names = PLACES.iter().filter(|place| place.2).map(|place| place.1);
+        let mut folders =
+            names.chain(build.request.test_settings.coverage.then_some(COUNTS)).map(|it| scratch.join(it));
         folders.try_for_each(fs::create_dir_all).map_err(|cause| Error::io("fill", &scratch, cause))?;
 
         let log_path = build.clear_output(&setup.in_log_dir(LOG))?;
@@ -157,6 +159,16 @@ fn start(setup: &Setup, slot: &Slot, reasons: &[Reason]) -> Invocation {
         let status = text(scratch.join(SHARD_STATUS));
         env.extend(["TEST_SHARD_STATUS_FILE", "GTEST_SHARD_STATUS_FILE"].map(|name| (name.into(), status.clone())));
     }
+    if settings.coverage {
+        let counts = scratch.join(COUNTS);
+        env.extend([
+            ("COVERAGE".into(), "1".into()),
+            ("COVERAGE_OUTPUT_FILE".into(), text(counts.join("own.dat"))),
+            ("LLVM_PROFILE_FILE".into(), text(counts.join("%m.profraw"))),
+            ("GCOV_PREFIX".into(), text(counts.clone())),
+            ("COVERAGE_DIR".into(), text(counts)),
+        ]);
+    }
     let tree = run.runfiles_tree.as_ref().map(|tree| root.join(&**tree.path()));
     for name in ["TEST_SRCDIR", "RUNFILES_DIR", "JAVA_RUNFILES", "PYTHON_RUNFILES"] {
         env.insert(name.into(), text(tree.clone().unwrap_or(root.clone())));
@@ -200,6 +212,11 @@ fn keep_results(setup: &Setup, scratch: &Path, duration: Duration, failure: Opti
         Ok(())
     };
     keep().map_err(|cause| Error::io("keep the test's results in", &setup.log_dir, cause))?;
+    if build.request.test_settings.coverage && is(COUNTS, fs::Metadata::is_dir) {
+        let counts = build.clear_output(&setup.in_log_dir(COUNTS))?;
+        let kept = fs::create_dir(&counts).and_then(|()| keep_undeclared(&scratch.join(COUNTS), &counts, false));
+        kept.map_err(|cause| Error::io("keep the test's coverage in", &counts, cause))?;
+    }
     if is(WARNINGS, fs::Metadata::is_file) {
         for line in fs::read_to_string(scratch.join(WARNINGS)).unwrap_or_default().lines() {
             build.report(Event::Warning(Error::new(format!("`{}`: {line}", spec.label))));

@@ -20,7 +20,7 @@ use crate::reuse::Identity;
 use crate::sandbox::Slots;
 use crate::state::{Cost, Record};
 use crate::strategy::Strategy;
-use crate::{Pending, Reason, Test, TestOutput, TestStatus, runfiles};
+use crate::{COUNTS, Pending, Reason, Test, TestOutput, TestStatus, runfiles};
 
 pub(super) const LOG: &str = "test.log";
 pub(super) const REPORT: &str = "test.xml";
@@ -142,15 +142,18 @@ impl<'a> Setup<'a> {
         let (build, settings, spec) = (self.build, &self.build.request.test_settings, &self.test.spec);
         let wrapper = (&self.wrapper_words, settings.wrapper.as_ref().map(|run| run.executable.path()));
         let command = (spec.run.executable.path(), &spec.run.args, &settings.args, wrapper, self.runner);
-        let description = (command, &self.env, &spec.requirements, settings.zip_outputs);
-        let outputs = [LOG, REPORT, UNDECLARED_OUTPUTS, ATTEMPTS];
+        let description = (command, &self.env, &spec.requirements, settings.zip_outputs, settings.coverage);
+        let outputs =
+            [LOG, REPORT, UNDECLARED_OUTPUTS, ATTEMPTS].into_iter().chain(settings.coverage.then_some(COUNTS));
+        let outputs: Vec<_> = outputs.map(|name| self.in_log_dir(name)).collect();
+        let ids: Vec<_> = outputs.iter().map(|path| build.state.files.id(path, Aspect::Contents)).collect();
         let mut identity = Identity {
             build,
             recipe: None,
             definition: Fingerprint::of(&description),
             declared: vec![self.run.inputs],
             fixed: vec![self.run.inputs, build.state.sets.of(host_files)],
-            outputs: &outputs.map(|name| build.state.files.id(&self.in_log_dir(name), Aspect::Contents)),
+            outputs: &ids,
             strategy: &self.strategy,
         };
         let may_reuse = self.test.may_reuse(settings);
@@ -185,7 +188,7 @@ impl<'a> Setup<'a> {
         let reads = if status.is_pass() { self.system_libraries() } else { Vec::new() };
         let is_kept = status.is_pass() && identity.was_steady(&reads, start, &self.run.name(self.test));
         let mut harvest = Harvest { is_stored: is_kept && self.strategy.is_cacheable, ..Harvest::default() };
-        for path in outputs.map(|name| self.in_log_dir(name)) {
+        for path in outputs {
             if build.output_path(&path).exists() {
                 build.collect(&build.output_path(&path), &path, Transfer::Rename, &mut harvest)?;
             }

@@ -73,6 +73,5 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("android_cpu", Text, "armeabi-v7a", "The Android processor").target_only(),
         Flag::new("fat_apk_cpu", Commas, "", "The processors of an Android package").target_only(),
         Flag::new("python_version", Choice(&["PY2", "PY3"]), "PY3", "The major version of Python").formerly("force_python").target_only(),
-        Flag::new("collect_code_coverage", Bool, "false", "Always false: there is no coverage").target_only(),
     ]},
 ];

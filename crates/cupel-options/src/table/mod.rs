@@ -6,6 +6,7 @@ mod configuration_flags;
 mod cuda_flags;
 mod install_flags;
 mod query_flags;
+mod tool_flags;
 mod variant_flags;
 
 use std::collections::HashMap;
@@ -27,6 +28,7 @@ pub fn sections() -> impl Iterator<Item = &'static Section> {
         configuration_flags::SECTIONS,
         command_flags::SECTIONS,
         cache_flags::SECTIONS,
+        tool_flags::SECTIONS,
         install_flags::SECTIONS,
     ]
     .into_iter()

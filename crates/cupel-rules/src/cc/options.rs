@@ -24,11 +24,18 @@ pub struct CppOptions {
     pub whole_archive: bool,
     pub save_temps: bool,
     pub process_headers: bool,
+    pub coverage: Option<Coverage>,
     stamp: bool,
     is_tool: bool,
     per_file_copts: Vec<String>,
     #[serde(skip)]
     per_file_filters: OnceLock<Result<Vec<PerFileOption>>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Coverage {
+    pub filter: String,
+    pub includes_tests: bool,
 }
 
 impl CppOptions {
@@ -53,6 +60,10 @@ impl CppOptions {
             whole_archive: !options.get_bool("incompatible_remove_legacy_whole_archive"),
             save_temps: options.get_bool("save_temps"),
             process_headers: options.get_bool("process_headers_in_dependencies"),
+            coverage: options.get_bool("collect_code_coverage").then(|| Coverage {
+                filter: options.get_str("instrumentation_filter").to_owned(),
+                includes_tests: options.get_bool("instrument_test_targets"),
+            }),
             stamp: options.get_bool("stamp"),
             is_tool: options.is_exec(),
             per_file_copts: options.get_list("per_file_copt").to_vec(),

@@ -1,4 +1,4 @@
-//! `--sanitize`, `--static` and `--lto` as features of a toolchain, whether Cupel found it or the project has it.
+//! `--sanitize`, `--static`, `--lto` and coverage as features of a toolchain, whether Cupel found it or the project has it.
 
 use cupel_base::{Error, Result, error, path};
 use cupel_options::BuildOptions;
@@ -17,10 +17,16 @@ pub const STATIC_PROGRAMS: &str = "static_programs";
 /// On where the target has no dynamic loader.
 pub const NO_SHARED_LIBRARIES: &str = "no_shared_libraries";
 
+/// On under `--collect_code_coverage`.
+pub const COVERAGE: &str = "line_coverage";
+/// The variable that marks an instrumented compile.
+pub const COUNTS_LINES: &str = "counts_lines";
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Variant {
     pub sanitizers: Vec<String>,
     pub is_static: bool,
+    pub has_coverage: bool,
     /// `yes`, `full` or `thin`.
     lto: Option<String>,
 }
@@ -30,6 +36,7 @@ impl Variant {
         Variant {
             sanitizers: options.get_list("sanitize").to_vec(),
             is_static: options.get_bool("static"),
+            has_coverage: options.get_bool("collect_code_coverage"),
             lto: Some(options.get_str("lto")).filter(|kind| *kind != "no").map(String::from),
         }
     }
@@ -44,7 +51,7 @@ impl Variant {
 
     /// Turns the features on. One that the toolchain lacks is added before the user's own options, which thus win.
     pub fn apply(&self, config: &mut ToolchainConfig) {
-        let is_clang = config.compiler.contains("clang") || config.compiler == "emscripten";
+        let is_clang = config.is_clang();
         let group = FlagGroup::of;
         let mut wanted: Vec<_> = SANITIZERS
             .iter()
@@ -74,6 +81,14 @@ impl Variant {
             };
             let compiles = [CPP, &[C_COMPILE]].concat();
             wanted.push(Feature::optional("lto").flags(&compiles, [group(&[compile])]).flags(LINK, [group(link)]));
+        }
+        if self.has_coverage {
+            let (compile, link): (&[_], _) = match is_clang {
+                true => (&["-fprofile-instr-generate", "-fcoverage-mapping"], "-fprofile-instr-generate"),
+                false => (&["-fprofile-arcs", "-ftest-coverage"], "--coverage"),
+            };
+            let compile = group(compile).if_available(COUNTS_LINES);
+            wanted.push(Feature::optional(COVERAGE).flags(COMPILE, [compile]).flags(LINK, [group(&[link])]));
         }
         for feature in wanted {
             let place = |name: &str| config.features.iter().position(|own| own.name == name);

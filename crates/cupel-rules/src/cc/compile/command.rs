@@ -1,7 +1,7 @@
 //! The action that compiles one source, or each source of a directory.
 
-use cupel_base::{Depset, Result, Str, path};
-use cupel_plan::{ActionKind, Artifact, Depfile, SpawnTemplate};
+use cupel_base::{Depset, Result, Shared, Str, path};
+use cupel_plan::{ActionKind, Artifact, CountReader, Depfile, Instrumentation, SpawnTemplate};
 
 use super::module_map::ModuleMaps;
 use super::{Compilation, CompilationOutputs};
@@ -10,6 +10,7 @@ use crate::cc::file_kind::FileKind;
 use crate::cc::info::CompilationContext;
 use crate::cc::scope::Scope;
 use crate::cc::toolchain::Toolchain;
+use crate::cc::variant::COUNTS_LINES;
 
 /// The variables of a compile that do not depend on its source.
 #[derive(Default)]
@@ -45,6 +46,7 @@ pub struct Compiler<'a> {
     headers: Depset<Artifact>,
     /// Inputs that count whether or not the compiler says that it read them.
     inputs: Vec<Artifact>,
+    coverage: Option<Shared<Instrumentation>>,
 }
 
 impl<'a> Compiler<'a> {
@@ -53,7 +55,7 @@ impl<'a> Compiler<'a> {
         request: &'a Compilation,
         context: &CompilationContext,
         maps: Option<ModuleMaps>,
-    ) -> Self {
+    ) -> Result<Self> {
         let general = CompileVariables {
             includes: context.includes.clone(),
             quote_includes: context.quote_includes.clone(),
@@ -78,7 +80,8 @@ impl<'a> Compiler<'a> {
             }
         }
         variables.extend(request.variables.clone());
-        Compiler { scope, request, variables, headers: context.headers.clone(), inputs }
+        let coverage = super::coverage::instrumentation(scope, request)?;
+        Ok(Compiler { scope, request, variables, headers: context.headers.clone(), inputs, coverage })
     }
 
     pub fn compile(&self, source: &Artifact, stem: &str, outputs: &mut CompilationOutputs) -> Result<()> {
@@ -132,6 +135,15 @@ impl<'a> Compiler<'a> {
             let diagnostics = self.declare(Category::DIAGNOSTICS, base)?;
             variables.set("serialized_diagnostics_file", diagnostics.path());
             outputs.push(diagnostics);
+        }
+        if let Some(coverage) = self.coverage.as_ref().filter(|_| !is_assembly) {
+            variables.mark(COUNTS_LINES, true);
+            if matches!(coverage.reader, CountReader::Gcov(_)) {
+                outputs.push(
+                    self.scope
+                        .declare(&format!("{}.gcno", path::without_extension(&self.name(Category::OBJECT, base))))?,
+                );
+            }
         }
         self.register(source, kind, pic, base, outputs, variables)?;
         if pic { &mut all.pic_objects } else { &mut all.objects }.push(object);
@@ -248,6 +260,7 @@ impl<'a> Compiler<'a> {
             variables.set("dependency_file", &depfile);
         }
         let mut spawn = self.scope.spawn(action, &variables)?;
+        spawn.coverage = self.coverage.clone().filter(|_| variables.get(COUNTS_LINES).is_some());
         // No depfile names what `.incbin` and `.include` read.
         let prunes = has_depfile && kind != FileKind::PreprocessedAssembly;
         let (candidates, headers) =

@@ -1,6 +1,7 @@
 //! Compiling: from sources and headers to a compilation context and objects, for the rules and for `cc_common`.
 
 mod command;
+mod coverage;
 mod headers;
 pub mod module_map;
 
@@ -103,7 +104,7 @@ pub fn compile(scope: &Scope, request: &Compilation) -> Result<(CompilationConte
             let deps = all_deps().collect();
             self::context(scope, &Compilation { deps, ..request.without_deps() }, &public)
         });
-        let compiler = Compiler::new(scope, request, private.as_ref().unwrap_or(&context), maps);
+        let compiler = Compiler::new(scope, request, private.as_ref().unwrap_or(&context), maps)?;
         for (source, stem) in sources.iter().zip(output_stems(&sources)) {
             compiler.compile(source, &stem, &mut outputs)?;
         }

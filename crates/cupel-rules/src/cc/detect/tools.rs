@@ -20,6 +20,8 @@ const TOOLS: &[(&str, &str)] = &[
     ("strip", "STRIP"),
 ];
 
+const LLVM_READERS: &[(&str, &str)] = &[("llvm-cov", "BAZEL_LLVM_COV"), ("llvm-profdata", "BAZEL_LLVM_PROFDATA")];
+
 pub fn find(request: &FindCompiler, candidate: &Candidate, probe: &Probe) -> Result<Vec<(Str, Str)>> {
     let (ctx, driver) = (probe.ctx, text(&probe.driver));
     let (is_foreign, has_lto) = (!request.target.is_empty(), request.variant.has_lto());
@@ -27,12 +29,14 @@ pub fn find(request: &FindCompiler, candidate: &Candidate, probe: &Probe) -> Res
     let own_name = path::basename(&driver);
     let prefix = own_name.rsplit_once("-gcc").or(own_name.rsplit_once("-clang")).map(|(prefix, _)| prefix);
     let mut folders = probe.search_path.clone();
-    if candidate.is_clang && (is_foreign || has_lto) {
+    let has_coverage = request.variant.has_coverage;
+    if candidate.is_clang && (is_foreign || has_lto || has_coverage) {
         // LLVM's tools of the same version lie where the driver really is.
         folders.splice(0..0, ctx.real_path(&probe.driver)?.and_then(|real| real.parent().map(text)));
     }
     let mut tools = vec![("gcc".into(), driver.clone())];
-    for &(name, variable) in TOOLS {
+    let readers = if has_coverage && candidate.is_clang { LLVM_READERS } else { &[] };
+    for &(name, variable) in TOOLS.iter().chain(readers) {
         let reads_symbols = has_lto && matches!(name, "ar" | "nm");
         let llvm = candidate.is_clang.then(|| format!("llvm-{}", name.replace("++", "xx")));
         let names = [
@@ -40,6 +44,8 @@ pub fn find(request: &FindCompiler, candidate: &Candidate, probe: &Probe) -> Res
             // The host's binutils know neither other targets nor intermediate code.
             llvm.clone().filter(|_| is_foreign || reads_symbols),
             (reads_symbols && own_name.contains("gcc")).then(|| own_name.replacen("gcc", &format!("gcc-{name}"), 1)),
+            // `gcov` reads only the files of its own GCC.
+            (name == "gcov" && own_name.contains("gcc")).then(|| own_name.replacen("gcc", "gcov", 1)),
             prefix.map(|prefix| format!("{prefix}-{name}")),
             request.triple().filter(|_| is_foreign && candidate.is_clang).map(|it| format!("{}-{name}", it.name)),
             Some(name.to_owned()),

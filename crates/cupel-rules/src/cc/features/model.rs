@@ -169,6 +169,10 @@ impl ToolchainConfig {
         [folder, prefix, name, extension].concat()
     }
 
+    pub fn is_clang(&self) -> bool {
+        self.compiler.contains("clang") || self.compiler == "emscripten"
+    }
+
     pub fn tool_path(&self, name: &str) -> Option<&Str> {
         self.tool_paths.iter().find(|(tool, _)| tool == name).map(|(_, path)| path)
     }

@@ -1,0 +1,16 @@
+# The File API does not say which definitions are PUBLIC, so they are written down once the project is configured.
+function(_cupel_note_public folder)
+  get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_property(definitions TARGET "${target}" PROPERTY INTERFACE_COMPILE_DEFINITIONS)
+    file(WRITE "${CMAKE_BINARY_DIR}/.cupel/${target}" "${definitions}")
+  endforeach()
+  get_property(folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
+  foreach(inner IN LISTS folders)
+    _cupel_note_public("${inner}")
+  endforeach()
+endfunction()
+
+if(COMMAND cmake_language AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.19)
+  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _cupel_note_public "${CMAKE_SOURCE_DIR}")
+endif()
