@@ -199,10 +199,10 @@ impl<'a> Job<'a> {
         }
         let Some(bytes) = archive::assemble(&build.request.folders.exec_root, members) else { return Ok(false) };
         build.actions_run.fetch_add(1, Ordering::Relaxed);
-        let is_steady = identity.was_steady(&[], start, &self.description());
-        let mut harvest = Harvest { is_stored: is_steady && identity.strategy.is_cacheable, ..Harvest::default() };
+        let is_sound = identity.was_steady(&[], start, &self.description());
+        let mut harvest = Harvest { is_stored: is_sound && identity.strategy.is_cacheable, ..Harvest::default() };
         build.collect_bytes(self.path(output), &bytes, &mut harvest)?;
-        if is_steady {
+        if is_sound {
             identity.commit(key, &[], harvest, false, Remains::default());
         }
         Ok(true)
@@ -252,11 +252,18 @@ impl<'a> Job<'a> {
                 build.report(Event::Output { heading: Some(description.clone()), bytes: messages.clone() });
             }
         })?;
-        let is_steady = identity.was_steady(&reads, start, &description);
-        let harvest = self.collect(slot, identity, is_steady && identity.strategy.is_cacheable)?;
+        let was_short_of_room = tells_of_full_disk(&messages);
+        if was_short_of_room {
+            let warning = Error::environment(format!("{description} succeeded, but tells of a full disk"));
+            build
+                .report(Event::Warning(warning.note("its outputs may be cut short, so the next build will repeat it")));
+            build.state.forget(identity.outputs[0]);
+        }
+        let is_sound = identity.was_steady(&reads, start, &description) && !was_short_of_room;
+        let harvest = self.collect(slot, identity, is_sound && identity.strategy.is_cacheable)?;
         determinism::remember(self, prepared, slot);
         self.show_messages(messages.clone());
-        if is_steady {
+        if is_sound {
             identity.commit(prepared.key, &reads, harvest, !slot.is_sandboxed(), Remains { messages, cost });
         }
         Ok(())
@@ -331,6 +338,9 @@ impl<'a> Job<'a> {
             error = hidden::explain_action(self, &prepared.command.words, messages, error);
         }
         error = slot.remarks().fold(error, Error::note);
+        if tells_of_full_disk(messages) {
+            error = error.with_class(cupel_base::ErrorClass::Environment);
+        }
         Ok(match self.build.request.settings.verbose_failures {
             true => error.note(format!("the command was:\n{}", self.show(prepared)?.trim_end())),
             false => error.help("`--verbose_failures` shows the command"),
@@ -406,6 +416,13 @@ pub(crate) fn invocation(slot: &Slot, program: &str, words: &[Str], env: &BTreeM
     }
     let (arguments, env) = (words.iter().map(Str::to_string).collect(), env.into_iter().collect());
     Invocation { program: program.to_owned(), arguments, env, folder: slot.root_inside() }
+}
+
+/// Scripts often go on after a write has failed, and `clean` would not take their result out of the cache.
+fn tells_of_full_disk(messages: &[u8]) -> bool {
+    ["No space left on device", "Disk quota exceeded"]
+        .iter()
+        .any(|words| memchr::memmem::find(messages, words.as_bytes()).is_some())
 }
 
 /// Takes the sandbox's path off those in a command's messages, so that they can be opened from the workspace.

@@ -28,6 +28,9 @@ pub(super) fn fail_one(core: &Core, start: &Arc<Node>) {
     if names.len() > 1 && names.first() == names.last() {
         names.pop();
     }
+    // Where the search entered the cycle depends on what was stored.
+    let least = (0..names.len()).min_by_key(|&at| &names[at]).unwrap_or(0);
+    names.rotate_left(least);
     let error = match &names[..] {
         [] => Error::new("there is a dependency cycle"),
         [only] => Error::new(format!("there is a dependency cycle: {only} needs itself")),
@@ -37,5 +40,7 @@ pub(super) fn fail_one(core: &Core, start: &Arc<Node>) {
         }
     };
     let error = error.help("remove one of these dependencies, or move what both sides need to a place of its own");
-    path[first..].iter().for_each(|node| node.finish(Err(error.clone())));
+    // None may wake before all have the error, or it would race to add its own place to it.
+    path[first..].iter().for_each(|node| node.settle(Err(error.clone())));
+    path[first..].iter().for_each(|node| node.wake());
 }

@@ -107,9 +107,17 @@ impl Node {
         })
     }
 
-    /// The first result counts: a node in a cycle is failed from outside while it still runs.
     pub fn finish(&self, result: Result<Answer>) {
+        self.settle(result);
+        self.wake();
+    }
+
+    /// The first result counts: a node in a cycle is failed from outside while it still runs.
+    pub fn settle(&self, result: Result<Answer>) {
         let _ = self.result.set(result);
+    }
+
+    pub fn wake(&self) {
         drop(std::mem::take(&mut *self.awaited.lock()));
         let waiters = std::mem::take(&mut *self.waiters.lock());
         waiters.into_iter().for_each(Waker::wake);

@@ -216,3 +216,14 @@ fn no_flag_leads_outputs_out_of_their_folder() {
     ws.ok("build //:where --cpu=a/b --platform_suffix=/../c");
     assert_eq!(ws.read("bazel-bin/where.txt").trim(), "bazel-out/a_b-fastbuild-_.._c/bin");
 }
+
+#[test]
+fn a_cycle_is_told_alike_from_wherever_it_is_entered() {
+    let ws = Workspace::new(
+        "-- BUILD --\n[filegroup(name = 'n%d' % n, srcs = [':n%d' % ((n + 1) % 50)]) for n in range(50)]",
+    );
+    for entry in [0, 7, 23, 49] {
+        let run = ws.fails(1, &format!("build :n{entry}")).says("`//:n0` needs itself").lacks("needed by");
+        assert_eq!(run.stderr.matches("error:").count(), 1);
+    }
+}

@@ -66,6 +66,21 @@ fn a_full_disk_is_named_and_leaves_no_trace() {
 }
 
 #[test]
+fn the_result_of_a_command_that_ignored_a_full_disk_is_not_kept() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "careless", outs = ["a"], cmd = "echo > /dev/full || touch $@")
+        genrule(name = "careful", outs = ["b"], cmd = "echo > /dev/full")
+    "#,
+    );
+    for _ in 0..2 {
+        ws.ok("build :careless").says("tells of a full disk").counts("actions_run", 1);
+    }
+    ws.fails(36, "build :careful").says("No space left on device");
+}
+
+#[test]
 fn a_read_only_state_folder_is_named_and_leaves_no_trace() {
     if missing("unshare") {
         return;
