@@ -106,7 +106,10 @@ fn list<'a>(title: &str, rows: impl Iterator<Item = (&'a str, &'a str)> + Clone)
 
 fn command_page(command: Command) -> String {
     let (arguments, purpose) = describe(command);
-    let usage = format!("cupel {} [FLAG...] {arguments}", command.name());
+    let usage = match command {
+        Command::Watch => format!("cupel watch {}", arguments.replacen(' ', " [FLAG...] ", 1)),
+        _ => format!("cupel {} [FLAG...] {arguments}", command.name()),
+    };
     let mut page = format!("{purpose}.\n\nUsage: {}\n\nExamples:\n{}", usage.trim_end(), examples(command));
     // The others accept the flags of `build`, since rc files give them, but few of those matter there.
     let lists_all = matches!(command, Command::Build | Command::Test);
