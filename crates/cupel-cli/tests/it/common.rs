@@ -219,7 +219,9 @@ impl Invocation {
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             command: words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" "),
-            summary: fs::read(&self.summary).ok().map(|json| serde_json::from_slice(&json).unwrap()),
+            // A command that was killed may have left it empty.
+            summary: (fs::read(&self.summary).ok().filter(|json| !json.is_empty()))
+                .map(|json| serde_json::from_slice(&json).unwrap()),
         };
         run.lacks("panicked at")
     }
