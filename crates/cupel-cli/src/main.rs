@@ -35,6 +35,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 fn main() {
     cupel_exec::serve_if_helper();
+    // SAFETY: no thread has been started yet.
+    unsafe { memory::return_free_pages_at_once() };
     // SAFETY: no file has been opened yet.
     unsafe { cupel_exec::join_jobserver() };
     // A panic on a worker would otherwise leave the others waiting for it.

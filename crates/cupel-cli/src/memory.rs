@@ -14,6 +14,15 @@ struct Metered;
 #[global_allocator]
 static ALLOCATOR: Metered = Metered;
 
+/// The allocator would wait a second, which is all of a large analysis, and keep what loading freed.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn return_free_pages_at_once() {
+    // SAFETY: the option is the library's own, and the caller vouches for the threads.
+    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 0) }
+}
+
 #[inline(always)]
 fn metered(more_bytes: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
     if !charge(more_bytes) {
