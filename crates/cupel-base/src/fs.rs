@@ -105,3 +105,8 @@ pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
     };
     write().map_err(|cause| Error::io("write", path, cause))
 }
+
+/// A new folder that is removed when it is dropped.
+pub fn scratch_folder() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|cause| Error::io("create a folder in", std::env::temp_dir(), cause))
+}

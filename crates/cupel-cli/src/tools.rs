@@ -59,7 +59,7 @@ pub fn init(options: &Options, current_folder: &Path, terminal: &Terminal) -> Re
 
 /// Gives `work` a folder that is removed afterwards, also after Ctrl-C.
 fn with_scratch<T>(work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    let scratch = tempfile::tempdir().map_err(|cause| Error::io("create a folder in", std::env::temp_dir(), cause))?;
+    let scratch = cupel_base::fs::scratch_folder()?;
     let path = scratch.path().to_owned();
     crate::process::on_interrupt(move || {
         // CMake is still writing there.

@@ -104,7 +104,7 @@ impl Session {
         &self.targets
     }
 
-    /// That of this session's own flags; empty for none.
+    /// The one that `self.options` names; empty for none.
     pub(crate) fn target(&self) -> &str {
         self.options.get_list("target").first().map_or("", String::as_str)
     }

@@ -72,9 +72,9 @@ pub(crate) fn make(build: &Build, root: &str, tree: &RunfilesTree) -> Result<Vec
         ArtifactKind::Symlink => files.link_text(file_of(files, file)),
         _ => Some([build.base_of(file.path()), file.path()].concat()),
     };
-    let layout = Layout::of(&tree.runfiles).0;
+    let (layout, mapping_text) = describe_runfiles(tree);
     let (mapping, manifest) = (repo_mapping_path(root), format!("{root}_manifest"));
-    build.write_output(&mapping, repo_mapping_text(tree, layout.keys()).as_bytes())?;
+    build.write_output(&mapping, mapping_text.as_bytes())?;
 
     let mut links: BTreeMap<_, _> = layout.into_iter().map(|(place, file)| (place, file.and_then(target))).collect();
     links.insert(REPO_MAPPING.into(), Some([build.base_of(&mapping), &mapping].concat()));

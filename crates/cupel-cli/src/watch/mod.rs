@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use cupel_base::looks::Names;
-use cupel_base::{Error, Fingerprint, Result};
+use cupel_base::{Fingerprint, Result};
 use cupel_driver::Places;
 use cupel_options::Command;
 
@@ -48,7 +48,7 @@ pub fn watch(line: &Line, places: &Places, terminal: &Terminal) -> Result<Exit> 
     crate::process::on_interrupt(|| IS_INTERRUPTED.store(true, Ordering::SeqCst))?;
     // What a program leaves running then becomes our child, and can be ended.
     let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-    let scratch = tempfile::tempdir().map_err(|cause| Error::io("create a folder in", std::env::temp_dir(), cause))?;
+    let scratch = cupel_base::fs::scratch_folder()?;
     let mut watcher = Watcher { line, list: &scratch.path().join("looks"), sights: Sights::new(places), terminal };
     for number in 0.. {
         watcher.sights.look_again();

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use cupel_base::fs::scratch_folder;
 use cupel_base::{Error, Label, Result};
 use serde::Deserialize;
 
@@ -57,14 +58,10 @@ fn run(program: &Path, fill: impl FnOnce(&mut Command) -> &mut Command) -> Resul
     Err(error.note(String::from_utf8_lossy(&ran.stderr).trim_end()).help("it must be of the compiler's own version"))
 }
 
-fn scratch() -> Result<tempfile::TempDir> {
-    tempfile::tempdir().map_err(|cause| Error::io("create a folder in", std::env::temp_dir(), cause))
-}
-
 /// `files` are in `folder`, each under the path that its object had when it was compiled.
 pub(super) fn gcov(all: &Instrumented, folder: &Path, files: Vec<&str>, counts: &mut Counts) -> Result<()> {
     // `gcov` wants the notes beside the counts.
-    let (scratch, mut by_tool) = (scratch()?, BTreeMap::<_, Vec<_>>::new());
+    let (scratch, mut by_tool) = (scratch_folder()?, BTreeMap::<_, Vec<_>>::new());
     for (number, file) in files.into_iter().enumerate() {
         let object = file.find("bazel-out/").map_or(file, |start| &file[start..]).trim_end_matches(".gcda");
         let Some((notes, tool)) = all.notes.get_key_value(format!("{object}.gcno").as_str()) else { continue };
@@ -109,7 +106,7 @@ pub(super) fn llvm(
     // `llvm-cov` refuses a set of programs of which none is instrumented.
     let programs: Vec<_> = programs.iter().filter(|it| has_mapping(&all.root.join(it.as_str()))).collect();
     let Some((first, others)) = programs.split_first() else { return Ok(()) };
-    let scratch = scratch()?;
+    let scratch = scratch_folder()?;
     let merged = scratch.path().join("merged");
     run(&all.root.join(profdata.as_str()), |it| it.args(["merge", "-o"]).arg(&merged).args(files).current_dir(folder))?;
     let others = others.iter().flat_map(|program| ["-object", program.as_str()]);

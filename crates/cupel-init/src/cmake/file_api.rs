@@ -32,7 +32,6 @@ pub struct Entry {
     pub fragment: String,
     pub role: String,
     pub define: String,
-    pub is_generated: bool,
     pub value: serde_json::Value,
 }
 

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use cupel_base::{Result, Str};
 use cupel_options::BuildOptions;
-use cupel_options::syntax::PerFileOption;
+use cupel_options::syntax::{PerFileOption, RegexFilter};
 use cupel_plan::Artifact;
 use serde::{Deserialize, Serialize};
 
@@ -34,8 +34,16 @@ pub struct CppOptions {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Coverage {
-    pub filter: String,
     pub includes_tests: bool,
+    filter: String,
+    #[serde(skip)]
+    parsed: OnceLock<Result<RegexFilter>>,
+}
+
+impl Coverage {
+    pub fn filter(&self) -> Result<&RegexFilter> {
+        self.parsed.get_or_init(|| RegexFilter::parse(&self.filter)).as_ref().map_err(Clone::clone)
+    }
 }
 
 impl CppOptions {
@@ -62,6 +70,7 @@ impl CppOptions {
             process_headers: options.get_bool("process_headers_in_dependencies"),
             coverage: options.get_bool("collect_code_coverage").then(|| Coverage {
                 filter: options.get_str("instrumentation_filter").to_owned(),
+                parsed: OnceLock::new(),
                 includes_tests: options.get_bool("instrument_test_targets"),
             }),
             stamp: options.get_bool("stamp"),

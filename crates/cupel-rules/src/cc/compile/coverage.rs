@@ -1,7 +1,6 @@
 //! Which compiles count the lines that they run, and whose lines are reported.
 
 use cupel_base::{Label, Result, Shared, Str, error, path};
-use cupel_options::syntax::RegexFilter;
 use cupel_plan::{Artifact, CountReader, Instrumentation};
 
 use super::Compilation;
@@ -10,7 +9,7 @@ use crate::cc::scope::Scope;
 /// `None` if the target's objects count nothing.
 pub fn instrumentation(scope: &Scope, request: &Compilation) -> Result<Option<Shared<Instrumentation>>> {
     let Some(coverage) = &scope.options().coverage else { return Ok(None) };
-    let filter = RegexFilter::parse(&coverage.filter)?;
+    let filter = coverage.filter()?;
     let matches = |label: Label| filter.matches(&label.to_string());
     let is_measured = matches(scope.label()) && (coverage.includes_tests || !scope.rule.rule().class.test);
     let own = [&request.sources, &request.public_headers, &request.private_headers, &request.textual_headers];
