@@ -145,7 +145,9 @@ fn test(ctx: &RuleContext, run: RunSpec, providers: &Providers) -> Result<TestSp
     }
     let mut requirements: BTreeMap<_, _> = ctx.requirements();
     requirements.extend(ctx.bool("local").then(|| ("local".into(), Str::new())));
+    let mut group = Str::from("test");
     if let Some(info) = providers.builtin("ExecutionInfo") {
+        group = info.field("exec_group").unwrap_or_default().to::<Option<Str>>()?.unwrap_or(group);
         requirements.extend(string_dict(info, "requirements")?);
     }
     let label = ctx.label();
@@ -160,6 +162,7 @@ fn test(ctx: &RuleContext, run: RunSpec, providers: &Providers) -> Result<TestSp
         flaky: ctx.bool("flaky"),
         tags: ctx.strings("tags").cloned().collect(),
         requirements,
+        properties: ctx.exec_properties(&group),
         default_env: ctx.config().default_env(),
     })
 }

@@ -136,11 +136,14 @@ impl Key for Resolution {
         }
         let is_host = all_platforms.last().is_some_and(|host| host.label == best.platform);
         let mut exec_config = config.for_exec(if is_host { config.host_platform()? } else { best.platform })?;
+        let mut exec_properties = Default::default();
         if let Some(platform) = all_platforms.iter().find(|platform| platform.label == best.platform) {
+            exec_properties = platform.exec_properties.clone();
             exec_config = platform_flags::apply(ctx, platform, exec_config).await?;
         }
         Ok(Toolchains {
             exec_platform: best.platform,
+            exec_properties,
             exec_config,
             resolved,
             target_platform: Value::native(target_platform),

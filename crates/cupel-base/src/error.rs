@@ -38,6 +38,8 @@ pub enum ErrorClass {
     Usage,
     /// The machine: a full disk, a missing program.
     Environment,
+    /// A remote executor that cannot be reached, or refuses.
+    Remote,
     Interrupted,
     /// A bug in Cupel.
     Internal,

@@ -50,6 +50,11 @@ impl Digest {
     pub fn of_bytes(bytes: &[u8]) -> Digest {
         Digest(sha2::Sha256::digest(bytes).into())
     }
+
+    /// From its hexadecimal form.
+    pub fn parse(text: &str) -> Option<Digest> {
+        hex::FromHex::from_hex(text).ok().map(Digest)
+    }
 }
 
 impl fmt::Display for Digest {

@@ -18,9 +18,13 @@ pub struct Ran {
 
 /// Runs `command` with an empty standard input, for at most `limit`. An error means that it could not be run,
 /// or printed too much.
-pub fn run(mut command: Command, limit: Duration) -> io::Result<Ran> {
+pub fn run(command: Command, limit: Duration) -> io::Result<Ran> {
+    run_with_input(command, Stdio::null(), limit)
+}
+
+pub fn run_with_input(mut command: Command, input: Stdio, limit: Duration) -> io::Result<Ran> {
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command.stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     // The watcher ends the whole group when its pipe closes: on a time-out, or however Cupel dies.
     let mut watcher = Command::new("/bin/sh");
     watcher.args(["-c", "read _; kill -KILL 0"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -3,6 +3,7 @@
 
 mod measure;
 mod project;
+mod remote;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -16,10 +17,10 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "usage: cargo run -p cupel-bench -- [OPTION]...
 
   --libraries N   the project's size, from 100 to 1000000 (10000)
-  --only PART     `ninja`, `bazel` or `growth` (all; `bazel` if it is installed)
+  --only PART     `ninja`, `bazel`, `growth` or `remote` (all; `bazel` if it is installed)
   --cupel PATH    the binary to time (a release build of this checkout)
   --bazel PATH    the Bazel to compare with (`bazel`)";
-const PARTS: [&str; 3] = ["ninja", "bazel", "growth"];
+const PARTS: [&str; 4] = ["ninja", "bazel", "growth", "remote"];
 const ANALYSE: [&str; 4] = ["build", "--nobuild", "--symlink_prefix=/", "//..."];
 
 struct Bench {
@@ -58,11 +59,11 @@ fn run() -> Result<()> {
     }
     let bazel = bazel.map_or_else(|| find("bazel"), Ok);
     let wants = |part| only.map_or(part != "bazel" || bazel.is_ok(), |only| only == part);
-    let [with_ninja, with_bazel, with_growth] = PARTS.map(wants);
+    let [with_ninja, with_bazel, with_growth, with_remote] = PARTS.map(wants);
     if with_ninja {
         find("ninja")?;
     }
-    let bazel = if with_bazel { bazel? } else { String::new() };
+    let bazel = if with_bazel { bazel? } else { bazel.unwrap_or_default() };
     let bench = Bench { libraries, bazel, cupel: cupel.map_or_else(build_cupel, Ok)? };
 
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -72,7 +73,8 @@ fn run() -> Result<()> {
     println!("| Work | Cupel | Beside | Its figure | Ratio |\n|---|--:|---|--:|--:|");
     with_ninja.then(|| bench.beside_ninja()).transpose()?;
     with_bazel.then(|| bench.beside_bazel()).transpose()?;
-    with_growth.then(|| bench.growth()).transpose().map(drop)
+    with_growth.then(|| bench.growth()).transpose()?;
+    with_remote.then(|| bench.remote()).transpose().map(drop)
 }
 
 /// As an absolute path, since commands run in the project.
@@ -192,6 +194,14 @@ impl Bench {
         let mistake = "filegroup(name = \"broken\", srcs = select({\"//:profiling\": []}))\n";
         checkout.append(&format!("{}/BUILD", project.in_layer(0)), mistake)?;
         checkout.run_to(1, &analysis(&self.cupel)).map(drop)
+    }
+
+    fn remote(&self) -> Result<()> {
+        let ours = remote::busy_share(&self.cupel)?;
+        let theirs = (!self.bazel.is_empty()).then(|| remote::busy_share(&self.bazel)).transpose()?;
+        let peer = theirs.map_or("| |".to_owned(), |theirs| format!("Bazel | {theirs:.1}% | {:.3}", ours / theirs));
+        println!("| simulated workers kept busy | {ours:.1}% | {peer} |");
+        Ok(())
     }
 
     fn growth(&self) -> Result<()> {

@@ -79,7 +79,7 @@ fn source_line(file: &Path, number: usize) -> Option<String> {
     cupel_base::text::plain(&text).split('\n').nth(number.checked_sub(1)?).map(mask_secrets)
 }
 
-/// Stars out the login and the query of each URL, keeping every character in its column.
+/// Stars out headers, and the login and the query of each URL, keeping every character in its column.
 fn mask_secrets(line: &str) -> String {
     let stars = |text: &str| "*".repeat(text.chars().count());
     let mask = |word: &str| {
@@ -89,7 +89,9 @@ fn mask_secrets(line: &str) -> String {
         let (login, place) = address.split_at(login_length(address));
         format!("{scheme}://{}{place}{}{end}", stars(login), stars(query))
     };
-    line.split_inclusive(['"', '\'', ' ']).map(mask).collect()
+    let start = cupel_options::secrets::start_of_secrets(line);
+    let (line, secrets) = start.and_then(|start| line.split_at_checked(start)).unwrap_or((line, ""));
+    line.split_inclusive(['"', '\'', ' ']).map(mask).chain([stars(secrets)]).collect()
 }
 
 /// A password may hold a bare `/`. Then what stands before the first one is no host, as its port is no number.

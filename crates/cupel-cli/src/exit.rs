@@ -13,6 +13,7 @@ pub enum Exit {
     QueryFailed = 7,
     Interrupted = 8,
     Locked = 9,
+    Remote = 34,
     Environment = 36,
     Internal = 37,
 }
@@ -26,6 +27,7 @@ impl Exit {
             ErrorClass::Input => Exit::BuildFailed,
             ErrorClass::Usage => Exit::Usage,
             ErrorClass::Environment => Exit::Environment,
+            ErrorClass::Remote => Exit::Remote,
             ErrorClass::Interrupted => Exit::Interrupted,
             ErrorClass::Internal => Exit::Internal,
         }
@@ -43,6 +45,7 @@ impl Exit {
             Exit::QueryFailed => "ANALYSIS_FAILURE",
             Exit::Interrupted => "INTERRUPTED",
             Exit::Locked => "LOCK_HELD_NOBLOCK_FOR_LOCK",
+            Exit::Remote => "REMOTE_ERROR",
             Exit::Environment => "LOCAL_ENVIRONMENTAL_ERROR",
             Exit::Internal => "BLAZE_INTERNAL_ERROR",
         }

@@ -125,6 +125,7 @@ fn command_page(command: Command) -> String {
     // The command's own flags are last in the table, and first on its page.
     let mut sections: Vec<_> = table::sections().collect();
     sections.rotate_right(1);
+    sections.retain(|section| lists_all || section.title != table::REMOTE);
     for section in sections.into_iter().filter(|section| section.flags.iter().any(|flag| is_listed(&flag))) {
         let _ = write!(page, "\n{}:\n", section.title);
         page.extend(section.flags.iter().filter(is_listed).map(flag_entry));

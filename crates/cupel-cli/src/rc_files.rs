@@ -115,5 +115,5 @@ pub fn announcement(lines: &[RcLine], workspace: Option<&Path>) -> String {
 pub fn spelt(words: &[String]) -> String {
     let quoted =
         |word: &String| if word.contains(char::is_whitespace) { format!(" '{word}'") } else { format!(" {word}") };
-    words.iter().map(quoted).collect()
+    cupel_options::secrets::mask_secrets(words).iter().map(quoted).collect()
 }

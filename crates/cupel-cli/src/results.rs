@@ -180,11 +180,13 @@ pub fn closing_line(session: &Session, reports: &[BuildReport], exit: Exit, elap
         _ => (BAD, "Build failed"),
     };
     let work = session.statistics();
+    let part = |count, words| if count == 0 { String::new() } else { format!(" ({count} {words})") };
+    let (remotely, shared) = (part(work.remote_runs, "remotely"), part(work.remote_hits, "from a shared cache"));
     let actions = match (work.actions_run, work.actions_cached) {
         (0, 0) => String::new(),
-        (0, _) if exit == Exit::Success => "nothing had to run".to_owned(),
-        (run, 0) => format!("{} run", count(run, "action")),
-        (run, cached) => format!("{} run, {cached} cached", count(run, "action")),
+        (0, _) if exit == Exit::Success => format!("nothing had to run{shared}"),
+        (run, 0) => format!("{} run{remotely}", count(run, "action")),
+        (run, cached) => format!("{} run{remotely}, {cached} cached{shared}", count(run, "action")),
     };
     let details: Vec<_> = [tally(reports), actions].into_iter().filter(|part| !part.is_empty()).collect();
     let colon = if details.is_empty() { "" } else { ": " };
@@ -215,6 +217,8 @@ pub fn write_summary_file(session: &Session, exit: Exit, elapsed: Duration) -> R
         "repos_fetched": work.repos_fetched,
         "actions_run": work.actions_run,
         "actions_cached": work.actions_cached,
+        "actions_run_remotely": work.remote_runs,
+        "remote_cache_hits": work.remote_hits,
         "analysis_seconds": work.analysis.as_secs_f64(),
         "execution_seconds": work.execution.as_secs_f64(),
         "total_seconds": elapsed.as_secs_f64(),

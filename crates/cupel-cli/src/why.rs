@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cupel_driver::{Failure, Record, Session};
-use cupel_exec::{Pending, Reason, Runner, Status, Step};
+use cupel_exec::{Pending, Reason, Status, Step};
 use cupel_options::RcLine;
 
 use crate::exit::Exit;
@@ -63,7 +63,7 @@ fn forecast(session: &Session, limit: usize) -> Result<(String, Exit), Failure> 
 
 fn last_build(session: &Session, record: &Record, limit: usize) -> String {
     let remark = |step: &Step| match &step.status {
-        _ if step.runner == Runner::Cache => "from the cache".to_owned(),
+        _ if step.runner.is_cache() => "from the cache".to_owned(),
         Status::Succeeded => seconds(step.duration),
         status => format!("{status} after {}", seconds(step.duration)),
     };
@@ -82,7 +82,7 @@ fn last_build(session: &Session, record: &Record, limit: usize) -> String {
     };
     let words = record.patterns.iter().take(3).map(|pattern| format!(" {pattern}"));
     let words: String = words.chain((record.patterns.len() > 3).then(|| " ...".to_owned())).collect();
-    let cached = record.steps().filter(|step| step.runner == Runner::Cache).count();
+    let cached = record.steps().filter(|step| step.runner.is_cache()).count();
     let work = tally(&[(record.steps().count() - cached, "ran"), (cached, "came from the cache")]);
     let scope = if session.options.arguments.is_empty() { "" } else { " for these targets" };
     let work = match (work, record.ending.code) {

@@ -7,24 +7,43 @@ use cupel_base::{Depset, Error, ErrorClass, Event, Label, Result};
 use cupel_exec::{Folders, Journal, Outcome, Pending, Pool, Request, Settings, Test, TestOutput, TestSettings};
 use cupel_options::syntax::{self, Host, PerTestCount, RegexFilter};
 use cupel_options::{Command, Options};
+use cupel_remote::Connection;
 
 use crate::request::Analysis;
 use crate::root::ExecutionRoot;
 use crate::variants::Job;
-use crate::{Places, Session, journal, source_paths};
+use crate::{Places, Session, journal, remote, source_paths};
 
-/// The jobs and resources that all variants of a command share.
-pub(crate) fn pool(session: &Session) -> Result<Pool> {
-    let given = Some(session.options.get_str("local_test_jobs")).filter(|text| !text.is_empty());
-    let test_jobs = given.map(|text| syntax::parse_amount(text, host())).transpose()?;
-    Ok(Pool::new(&settings(session)?, test_jobs.map(|jobs| jobs.round() as usize)))
+/// What all variants of a command share.
+pub(crate) struct Means {
+    pool: Pool,
+    client: Option<Connection>,
 }
 
-pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analysis, pool: &Pool) -> Result<Outcome> {
-    let outcome = with_request(session, root, analysis, pool, cupel_exec::execute)?;
+impl Means {
+    pub fn new(session: &Session) -> Result<Means> {
+        let given = Some(session.options.get_str("local_test_jobs")).filter(|text| !text.is_empty());
+        let test_jobs = given.map(|text| syntax::parse_amount(text, host())).transpose()?;
+        let pool = Pool::new(&settings(session)?, test_jobs.map(|jobs| jobs.round() as usize));
+        Ok(Means { pool, client: remote::connect(session)? })
+    }
+
+    /// Waits for uploads, which read the execution roots.
+    pub fn finish(self, session: &Session) {
+        let is_interrupted = || session.interrupted.load(std::sync::atomic::Ordering::Relaxed);
+        self.client.iter().for_each(|client| client.finish(&is_interrupted));
+        // Closing its connections in order would only take time.
+        std::mem::forget(self.client);
+    }
+}
+
+pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analysis, means: &Means) -> Result<Outcome> {
+    let outcome = with_request(session, root, analysis, means, cupel_exec::execute)?;
     let mut statistics = session.statistics.lock();
     statistics.actions_run += outcome.actions_run;
     statistics.actions_cached += outcome.actions_cached;
+    statistics.remote_runs += outcome.remote_runs;
+    statistics.remote_hits += outcome.remote_hits;
     drop(statistics);
     if outcome.is_interrupted {
         return Err(Error::new("interrupted").with_class(ErrorClass::Interrupted));
@@ -34,14 +53,14 @@ pub(crate) fn execute(session: &Session, root: &ExecutionRoot, analysis: &Analys
 }
 
 pub(crate) fn forecast(Job { session, root, analysis }: &Job) -> Result<Vec<Pending>> {
-    with_request(session, root, analysis, &pool(session)?, cupel_exec::forecast)
+    with_request(session, root, analysis, &Means::new(session)?, cupel_exec::forecast)
 }
 
 fn with_request<T>(
     session: &Session,
     root: &ExecutionRoot,
     analysis: &Analysis,
-    pool: &Pool,
+    means: &Means,
     work: fn(&Request) -> Result<T>,
 ) -> Result<T> {
     let options = &session.options;
@@ -62,7 +81,8 @@ fn with_request<T>(
         folders: folders(&session.places, root),
         settings: settings(session)?,
         test_settings: test_settings(options, analysis)?,
-        pool,
+        pool: &means.pool,
+        remote: means.client.as_ref().map(|client| remote::for_request(options, analysis, client)).transpose()?,
         reporter: &reporter,
         journal: Journal {
             take: &|step| session.journal.step(analysis.variant.id, step),
@@ -95,19 +115,25 @@ pub(crate) fn host() -> Host {
     *HOST
 }
 
-fn settings(session: &Session) -> Result<Settings> {
+pub(crate) fn jobs(options: &Options) -> Result<usize> {
     /// Each job is a thread.
     const MAX_JOBS: usize = 5000;
-    let (options, host) = (&session.options, host());
-    let jobs = match syntax::parse_amount(options.get_str("jobs"), host)?.round() as usize {
-        0 if options.get_str("jobs") == "0" => host.cpus as usize,
+    Ok(match syntax::parse_amount(options.get_str("jobs"), host())?.round() as usize {
+        0 if options.get_str("jobs") == "0" => host().cpus as usize,
         jobs => jobs.clamp(1, MAX_JOBS),
-    };
+    })
+}
+
+fn settings(session: &Session) -> Result<Settings> {
+    let (options, host) = (&session.options, host());
     let short_forms =
         [("cpu", options.get_str("local_cpu_resources")), ("memory", options.get_str("local_ram_resources"))];
     let amounts = (short_forms.into_iter().filter(|(_, amount)| !amount.is_empty()))
         .chain(options.get_list("local_resources").iter().filter_map(|pair| pair.split_once('=')));
     let resources = amounts.map(|(name, amount)| Ok((name.to_owned(), syntax::parse_amount(amount, host)?)));
+    let resources: BTreeMap<String, f64> = resources.collect::<Result<_>>()?;
+    let most = remote::has_server(options).then(|| resources.get("cpu").unwrap_or(&host.cpus).ceil() as usize);
+    let jobs = jobs(options)?.min(most.unwrap_or(usize::MAX)).max(1);
 
     let mut strategies = BTreeMap::from([
         (String::new(), options.get_list("spawn_strategy").to_vec()),
@@ -123,7 +149,7 @@ fn settings(session: &Session) -> Result<Settings> {
         jobs,
         keep_going: options.get_bool("keep_going"),
         fresh: options.get_bool("fresh") || options.get_bool("check_determinism"),
-        resources: resources.collect::<Result<_>>()?,
+        resources,
         strategies,
         writable_paths: options.get_list("sandbox_writable_path").iter().map(writable).collect(),
         block_network: !options.get_bool("sandbox_default_allow_network"),

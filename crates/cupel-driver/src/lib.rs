@@ -17,6 +17,7 @@ mod lock;
 mod manual;
 mod places;
 mod query;
+mod remote;
 mod report;
 mod request;
 mod root;

@@ -54,6 +54,9 @@ pub struct Statistics {
     pub repos_fetched: usize,
     pub actions_run: usize,
     pub actions_cached: usize,
+    /// The parts of those two that a worker ran, and that a remote cache or `--disk_cache` had.
+    pub remote_runs: usize,
+    pub remote_hits: usize,
     pub analysis: Duration,
     pub execution: Duration,
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use cupel_base::{Error, Event, Reporter, Result};
-use cupel_exec::{Outcome, Pool};
+use cupel_exec::Outcome;
 use parking_lot::Mutex;
 
+use crate::execution::Means;
 use crate::lock::FolderLock;
 use crate::request::{self, Analysis};
 use crate::root::ExecutionRoot;
@@ -73,22 +74,26 @@ pub(crate) fn claim(jobs: &[&Job]) -> Result<Vec<FolderLock>, Failure> {
 }
 
 pub(crate) fn execute(session: &Session, jobs: &[&Job]) -> Result<Vec<Outcome>> {
-    let pool = execution::pool(session)?;
-    session.executing(|| match jobs {
-        [job] if session.targets().len() < 2 => {
-            Ok(vec![execution::execute(&job.session, &job.root, &job.analysis, &pool)?])
-        }
-        _ => execute_side_by_side(session, jobs, &pool),
+    let means = Means::new(session)?;
+    session.executing(|| {
+        let outcomes = match jobs {
+            [job] if session.targets().len() < 2 => {
+                execution::execute(&job.session, &job.root, &job.analysis, &means).map(|outcome| vec![outcome])
+            }
+            _ => execute_side_by_side(session, jobs, &means),
+        };
+        means.finish(session);
+        outcomes
     })
 }
 
-fn execute_side_by_side(session: &Session, jobs: &[&Job], pool: &Pool) -> Result<Vec<Outcome>> {
+fn execute_side_by_side(session: &Session, jobs: &[&Job], means: &Means) -> Result<Vec<Outcome>> {
     let counts = Arc::new(Mutex::new(vec![(0, 0); jobs.len()]));
     let execute = &|index: usize| {
         let job = jobs[index];
         let (target, reporter) = (job.session.target().to_owned(), session.reporter.clone());
         let session = job.session.reporting_to(Arc::new(Labelled { target, index, counts: counts.clone(), reporter }));
-        execution::execute(&session, &job.root, &job.analysis, pool)
+        execution::execute(&session, &job.root, &job.analysis, means)
     };
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         let start = |index| {

@@ -54,17 +54,18 @@ pub(crate) fn description(action: &Action) -> String {
 }
 
 /// A template that has work to do returns its parts, which the scheduler then runs.
+/// Without `slots`, a command that has to run on this machine is deferred.
 pub(crate) fn perform(
     build: &Build,
     graph: &Graph,
     node: &ActionNode,
-    slots: &mut Slots,
+    slots: Option<&mut Slots>,
 ) -> Result<Option<Expansion>, Halt> {
     let action = &*node.reference;
     let result = match &action.kind {
         ActionKind::Spawn(spawn) => Job::of_action(build, graph, node, spawn).perform(slots).map(|()| None),
         ActionKind::SpawnForEach(template) => Expansion::new(build, graph, node, template).map_err(Halt::from),
-        _ => perform_here(build, node).map(|()| None).map_err(Halt::from),
+        _ => perform_here(build, node).map(|()| None),
     };
     result.map_err(|halt| halt.at(build, action.owner))
 }
@@ -73,12 +74,12 @@ impl Halt {
     pub fn at(self, build: &Build, target: Label) -> Halt {
         match self {
             Halt::Failed(error) => Halt::Failed(error.at(build.location(target))),
-            Halt::Stopped => Halt::Stopped,
+            other => other,
         }
     }
 }
 
-fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
+fn perform_here(build: &Build, node: &ActionNode) -> Result<(), Halt> {
     let (action, state) = (&*node.reference, &build.state);
     let (definition, declared) = (Fingerprint::of(action), vec![node.inputs]);
     let previous = state.record(node.outputs[0]).filter(|_| !build.request.settings.fresh);
@@ -105,6 +106,7 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
             build.write_output(path, line.format.text(&line.expand(build)?).as_bytes())?;
         }
         ActionKind::ExpandTemplate { template, substitutions, .. } => {
+            build.fetch(vec![file_of(&state.files, template)])?;
             let start = Moment::now();
             build.write_output(path, &expand(build, template, substitutions)?)?;
             if !state.files.was_steady(file_of(&state.files, template), start) {
@@ -115,7 +117,7 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
         ActionKind::Symlink { target, executable } => {
             if *executable && !matches!(state.files.content(file_of(&state.files, target)), Content::Program(_)) {
                 let error = error!("`{target}` is not executable, and `{}` needs it to be", action.owner);
-                return Err(error.help(format!("run `chmod +x {target}`")));
+                return Err(error.help(format!("run `chmod +x {target}`")).into());
             }
             link(build, node, &[build.base_of(target.path()), target.path()].concat())?;
         }
@@ -127,8 +129,10 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<()> {
             texts.retain(|&file| state.files.aspect(file) == Aspect::Link);
             reads = vec![state.sets.of(texts)];
         }
-        ActionKind::Fail { message } => return Err(error!("`{}` cannot be built: {message}", action.owner)),
-        ActionKind::Spawn(_) | ActionKind::SpawnForEach(_) => return Err(Error::internal("a command was not started")),
+        ActionKind::Fail { message } => return Err(error!("`{}` cannot be built: {message}", action.owner).into()),
+        ActionKind::Spawn(_) | ActionKind::SpawnForEach(_) => {
+            return Err(Error::internal("a command was not started").into());
+        }
     }
     state.put(Record { definition, declared, reads, outputs, ..Record::default() });
     Ok(())

@@ -12,7 +12,6 @@ use indexmap::IndexSet;
 use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 
-use crate::Request;
 use crate::cache::Cache;
 use crate::determinism::Repeat;
 use crate::files::{FileId, is_in_workspace};
@@ -23,6 +22,7 @@ use crate::machine::Tools;
 use crate::sandbox::Sandboxes;
 use crate::sets::SetId;
 use crate::state::State;
+use crate::{Request, remote};
 
 pub(crate) struct Build<'a> {
     pub request: &'a Request<'a>,
@@ -35,6 +35,10 @@ pub(crate) struct Build<'a> {
     pub errors: Mutex<IndexSet<Error>>,
     pub actions_run: AtomicUsize,
     pub actions_cached: AtomicUsize,
+    /// The parts of those two that a worker ran, and that a remote cache or `--disk_cache` had.
+    pub remote_runs: AtomicUsize,
+    pub remote_hits: AtomicUsize,
+    pub remote: remote::Memory,
     /// Output folders that are known to exist.
     pub folders_made: DashSet<Str, FxBuildHasher>,
     /// The set of each toolchain's files on the host.
@@ -59,6 +63,8 @@ pub(crate) enum Halt {
     Failed(Error),
     /// The build is ending for another reason.
     Stopped,
+    /// It has to wait its turn on this machine.
+    Deferred,
 }
 
 impl From<Error> for Halt {
@@ -102,6 +108,9 @@ impl<'a> Build<'a> {
             errors: Mutex::default(),
             actions_run: 0.into(),
             actions_cached: 0.into(),
+            remote_runs: 0.into(),
+            remote_hits: 0.into(),
+            remote: remote::Memory::default(),
             folders_made: DashSet::default(),
             host_sets: DashMap::default(),
             tools: Tools::default(),

@@ -16,28 +16,50 @@ use crate::{Outcome, Request, Review, determinism, root, status, testing};
 /// Builds the artifacts and runs the tests. Failed actions are in the outcome; an error means that the request could
 /// not be begun.
 pub fn execute(request: &Request) -> Result<Outcome> {
-    with_build(request, |build| conclude(build, run(build)))
+    let round = |build: &Build| {
+        let outcome = run(build).and_then(|mut outcome| match build.fetch_wanted() {
+            Err(Halt::Failed(error)) => Err(error.into()),
+            fetched => {
+                outcome.is_all_built &= fetched.is_ok();
+                Ok(outcome)
+            }
+        });
+        conclude(build, outcome)
+    };
+    let (first, loss) = with_build(request, true, |build| {
+        Ok((round(build)?, build.remote.loss.get().filter(|_| !build.should_stop()).cloned()))
+    })?;
+    let Some(loss) = loss else { return Ok(first) };
+    // With every output downloaded as it is made, nothing can be lost again.
+    request.reporter.report(Event::Info(format!("Outputs that were not downloaded are made again: {loss}")));
+    with_build(request, false, |build| {
+        build.errors.lock().extend(first.errors.iter().cloned());
+        (build.actions_run, build.remote_runs) = (first.actions_run.into(), first.remote_runs.into());
+        round(build)
+    })
 }
 
 /// What [`execute`] would do, in an order in which it could. No command runs, and no output or state changes.
 pub fn forecast(request: &Request) -> Result<Vec<Pending>> {
-    with_build(request, |build| {
+    with_build(request, true, |build| {
         build.forecast = Some(Forecast::default());
         let receipt = Receipt::find(build).filter(|_| !request.settings.fresh);
         let graph = plan_work(build, receipt.and_then(|receipt| receipt.audit(&build.state)).as_ref())?;
         forecast::walk(build, &graph).map_err(|halt| match halt {
             Halt::Failed(error) => error,
-            Halt::Stopped => Error::new("interrupted").with_class(ErrorClass::Interrupted),
+            _ => Error::new("interrupted").with_class(ErrorClass::Interrupted),
         })
     })
 }
 
 /// The state is checked only where it is read. If that finds damage, `work` is done again without it.
-fn with_build<T>(request: &Request, work: impl Fn(&mut Build) -> Result<T>) -> Result<T> {
+fn with_build<T>(request: &Request, takes_placeholders: bool, work: impl Fn(&mut Build) -> Result<T>) -> Result<T> {
     let repositories = request.plan.repositories();
     root::link_sources(&request.folders, &repositories)?;
     let begin = |is_blank| {
-        let state = State::load(&request.folders, is_blank)?;
+        let mut state = State::load(&request.folders, is_blank)?;
+        let downloads = request.remote.as_ref().and_then(|remote| remote.downloads.as_ref());
+        state.files.always_downloaded = downloads.filter(|_| takes_placeholders).map(|it| it.paths.clone());
         Build::new(request, state, repositories.iter().map(|(_, folder)| folder.as_path()))
     };
     let mut build = begin(false)?;
@@ -60,10 +82,14 @@ fn conclude(build: &Build, result: Result<Outcome, Halt>) -> Result<Outcome> {
     if let Err(error) = build.state.save() {
         build.report(Event::Warning(error.note("the next build will have to check every output again")));
     }
+    if request.remote.is_some() {
+        // It holds only what a killed build left.
+        let _ = crate::remove(&build.downloads_folder());
+    }
     if let Some(limit) = request.settings.cache_limit {
         build.try_caching(build.cache.keep_within(limit));
     }
-    match result {
+    let outcome = match result {
         Ok(outcome) if !request.interrupted.load(Ordering::Relaxed) => Ok(outcome),
         Err(Halt::Failed(error)) => Err(error),
         _ => Ok(Outcome {
@@ -72,7 +98,9 @@ fn conclude(build: &Build, result: Result<Outcome, Halt>) -> Result<Outcome> {
             actions_cached: build.actions_cached.load(Ordering::Relaxed),
             ..Outcome::default()
         }),
-    }
+    };
+    let [remote_runs, remote_hits] = [&build.remote_runs, &build.remote_hits].map(|it| it.load(Ordering::Relaxed));
+    Ok(Outcome { remote_runs, remote_hits, ..outcome? })
 }
 
 fn run(build: &Build) -> Result<Outcome, Halt> {

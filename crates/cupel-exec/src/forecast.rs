@@ -6,7 +6,6 @@ use parking_lot::Mutex;
 
 use crate::build::{Build, Halt};
 use crate::graph::{Graph, Work};
-use crate::sandbox::Slots;
 use crate::{Reason, actions, testing};
 
 /// An action or a test that is not known to be up to date.
@@ -31,7 +30,7 @@ impl Build<'_> {
 }
 
 pub(crate) fn walk(build: &Build, graph: &Graph) -> Result<Vec<Pending>, Halt> {
-    let (mut all, mut routine, mut slots) = (Vec::new(), Vec::new(), Slots::default());
+    let (mut all, mut routine) = (Vec::new(), Vec::new());
     // By node: one of its inputs that may change.
     let mut waits_for: Vec<Option<Str>> = vec![None; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
@@ -46,15 +45,15 @@ pub(crate) fn walk(build: &Build, graph: &Graph) -> Result<Vec<Pending>, Halt> {
                 (Ok(()), None)
             }
             Work::Action(action) => {
-                let result = actions::perform(build, graph, action, &mut slots).and_then(|expansion| {
+                let result = actions::perform(build, graph, action, None).and_then(|expansion| {
                     let Some(expansion) = expansion else { return Ok(()) };
-                    (0..expansion.len()).try_for_each(|part| expansion.perform(part, build, graph, action, &mut slots))
+                    (0..expansion.len()).try_for_each(|part| expansion.perform(part, build, graph, action, None))
                 });
                 (result, Some((action.reference.owner, actions::description(&action.reference))))
             }
             Work::Test(run) => {
                 let test = &build.request.tests[run.test];
-                (testing::perform(build, graph, run, &mut slots), Some((test.spec.label, run.description(test))))
+                (testing::perform(build, graph, run, None), Some((test.spec.label, run.description(test))))
             }
         };
         let mut own = build.forecast.as_ref().map_or_else(Vec::new, |noted| std::mem::take(&mut *noted.lock()));

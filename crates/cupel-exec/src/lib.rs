@@ -23,6 +23,7 @@ mod outputs;
 mod reads;
 mod reason;
 mod receipt;
+pub mod remote;
 mod request;
 mod resources;
 mod reuse;

@@ -16,7 +16,7 @@ use crate::disk;
 use crate::files::{Aspect, Content, FileId};
 
 /// As under Bazel, an output can be run and cannot be written.
-const OUTPUT_MODE: u32 = 0o555;
+pub(crate) const OUTPUT_MODE: u32 = 0o555;
 const CHUNK: usize = 64 * 1024;
 /// An output is dated back by more than a tick of the file clock, so that its stamp can be trusted at once.
 const BACKDATE: Duration = Duration::from_millis(25);
@@ -145,7 +145,7 @@ impl Build<'_> {
         Ok(())
     }
 
-    fn adopt(&self, path: &str, file: &File, digest: Digest, harvest: &mut Harvest) -> io::Result<()> {
+    pub fn adopt(&self, path: &str, file: &File, digest: Digest, harvest: &mut Harvest) -> io::Result<()> {
         file.set_modified(SystemTime::now() - BACKDATE)?;
         if harvest.is_stored {
             let stored = self.cache.store_blob(digest, &self.output_path(path), file.metadata()?.len());
@@ -226,7 +226,8 @@ impl Build<'_> {
         Ok(true)
     }
 
-    fn restore_file(&self, path: &str, digest: Digest) -> io::Result<bool> {
+    /// False if the cache lacks a sound copy. A damaged one may then be in the output's place.
+    pub fn restore_file(&self, path: &str, digest: Digest) -> io::Result<bool> {
         let blob = self.cache.blob(digest);
         let Ok(source) = File::open(&blob) else { return Ok(false) };
         let copy = disk::create(&self.output_path(path), OUTPUT_MODE)?;

@@ -16,15 +16,12 @@ use crate::{depfile, machine};
 
 /// The files whose contents decide the result, beyond those in the key.
 pub(crate) fn discover(job: &Job, prepared: &Prepared, slot: &Slot) -> Result<Vec<FileId>> {
-    let (files, sets) = (&job.build.state.files, &job.build.state.sets);
+    let sets = &job.build.state.sets;
     let mut reads = Vec::new();
     if let Some(list) = &job.spawn.unused_inputs_list {
         let text = fs::read(slot.root().join(&**list.path()))
             .map_err(|cause| Error::io("read the list of unused inputs", &**list.path(), cause))?;
-        let text = String::from_utf8_lossy(&text);
-        let unused: FxHashSet<&str> = text.lines().map(str::trim).collect();
-        reads = sets.flatten(&[job.inputs]);
-        reads.retain(|&file| !unused.contains(files.path(file).as_str()));
+        reads = used_inputs(job, &text);
     }
     let depfile = job.spawn.depfile.as_ref();
     let list = depfile.and_then(|depfile| fs::read(slot.root().join(&*job.fill(&depfile.path))).ok());
@@ -38,6 +35,31 @@ pub(crate) fn discover(job: &Job, prepared: &Prepared, slot: &Slot) -> Result<Ve
     }
     reads.extend(usage.reads);
     Ok(cupel_base::depset::unique(reads))
+}
+
+fn used_inputs(job: &Job, unused: &[u8]) -> Vec<FileId> {
+    let text = String::from_utf8_lossy(unused);
+    let unused: FxHashSet<&str> = text.lines().map(str::trim).collect();
+    let mut inputs = job.build.state.sets.flatten(&[job.inputs]);
+    inputs.retain(|&file| !unused.contains(job.build.state.files.path(file).as_str()));
+    inputs
+}
+
+/// As [`discover`], from the lists that a worker sent. Its own files are not this machine's, and do not count.
+pub(crate) fn on_worker(job: &Job, unused: Option<&[u8]>, depfile: Option<&[u8]>) -> Vec<FileId> {
+    let (files, mut candidates) =
+        (&job.build.state.files, job.build.state.sets.flatten(job.node.candidates.as_slice()));
+    if let Some(text) = depfile {
+        // An absolute path may lie in the worker's execution root, wherever that is.
+        let find = |listed: String| {
+            let path = path::normalize(&listed);
+            let inner = path.match_indices('/').filter(|_| path.starts_with('/')).map(|(at, _)| &path[at + 1..]);
+            [&*path].into_iter().chain(inner).filter_map(|it| find_declared(files, &candidates, it)).collect::<Vec<_>>()
+        };
+        candidates = depfile::prerequisites(&String::from_utf8_lossy(text)).into_iter().flat_map(find).collect();
+    }
+    let used = job.spawn.unused_inputs_list.as_ref().map(|_| used_inputs(job, unused.unwrap_or_default()));
+    cupel_base::depset::unique([used.unwrap_or_default(), candidates].concat())
 }
 
 /// The declared file, or the declared folder around it, that `path` names. `declared` is sorted.

@@ -76,7 +76,8 @@ fn request_fingerprint(build: &Build) -> Fingerprint {
     let programs = request.tests.iter().map(|test| &test.spec.run).chain(&request.test_settings.wrapper);
     let programs: Vec<_> = programs.map(|run| (&run.executable, &run.runfiles_tree)).collect();
     let settings = (&request.settings.strategies, request.folders.workspace.as_os_str().as_encoded_bytes());
-    Fingerprint::of(&(request.plan.fingerprint(), request.artifacts.fingerprint(), programs, settings))
+    let workers = request.remote.as_ref().and_then(|remote| Some((remote.executor?, &remote.default_properties)));
+    Fingerprint::of(&(request.plan.fingerprint(), request.artifacts.fingerprint(), programs, settings, workers))
 }
 
 fn records(state: &State, actions: &[(FileId, Fingerprint)]) -> Option<Vec<Record>> {

@@ -9,6 +9,7 @@ use cupel_base::{Depset, Error, Label, Reporter, Str};
 use cupel_plan::{Artifact, Plan, RunSpec, TestSpec};
 use serde::{Deserialize, Serialize};
 
+use crate::remote::Remote;
 use crate::{Journal, Pool, Review};
 
 pub const COUNTS: &str = "test.counts";
@@ -23,6 +24,7 @@ pub struct Request<'a> {
     pub test_settings: TestSettings,
     /// Requests that run side by side share one. Without `keep_going`, a failure in one then ends them all.
     pub pool: &'a Pool,
+    pub remote: Option<Remote<'a>>,
     pub reporter: &'a dyn Reporter,
     pub journal: Journal<'a>,
     /// Whether to show what a target's successful actions print.
@@ -48,6 +50,7 @@ pub struct Folders {
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    /// Of this machine.
     pub jobs: usize,
     pub keep_going: bool,
     /// Run every action and test again.
@@ -130,7 +133,10 @@ pub struct Outcome {
     pub actions_run: usize,
     /// Commands that were not, because their outputs were up to date or in the cache.
     pub actions_cached: usize,
-    /// If so, only the two counts mean something.
+    /// The parts of those two that a worker ran, and that a remote cache or `--disk_cache` had.
+    pub remote_runs: usize,
+    pub remote_hits: usize,
+    /// If so, only the counts mean something.
     pub is_interrupted: bool,
     pub review: Review,
     pub(crate) is_all_built: bool,

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::Ordering;
 
-use cupel_base::{Digest, Error, Event, Fingerprint, Result};
+use cupel_base::{Digest, Error, Event, Fingerprint, Label, Result};
 
 use crate::build::Build;
 use crate::cache::{CachedResult, Remains};
 use crate::files::{FileId, Moment};
 use crate::outputs::Harvest;
+use crate::remote::Worker;
 use crate::sets::{SetId, append_content};
 use crate::state::{Cost, Record};
 use crate::strategy::Strategy;
@@ -15,6 +16,7 @@ use crate::strategy::Strategy;
 /// A command as the record and the cache know it.
 pub(crate) struct Identity<'a> {
     pub build: &'a Build<'a>,
+    pub owner: Label,
     pub definition: Fingerprint,
     /// `None` until the command has been spelled out.
     pub recipe: Option<Fingerprint>,
@@ -23,6 +25,8 @@ pub(crate) struct Identity<'a> {
     pub fixed: Vec<SetId>,
     pub outputs: &'a [FileId],
     pub strategy: &'a Strategy,
+    /// `None` for this machine.
+    pub worker: Option<&'a Worker<'a>>,
 }
 
 impl Identity<'_> {
@@ -33,12 +37,12 @@ impl Identity<'_> {
         let names: Vec<_> = by_name.map(|&set| sets.names(set, files)).collect();
         let contents: Vec<_> = self.fixed.iter().map(|&set| sets.contents(set, files)).collect();
         let outputs: Vec<_> = self.outputs.iter().map(|&output| (files.path(output), files.aspect(output))).collect();
-        let bytes = postcard::to_stdvec(&(description, names, contents, outputs));
+        let bytes = postcard::to_stdvec(&(description, names, contents, outputs, self.worker.map(|it| it.tag)));
         bytes.map(|bytes| Digest::of_bytes(&bytes)).map_err(|cause| Error::internal(format!("no action key: {cause}")))
     }
 
     fn tagged_definition(&self) -> Fingerprint {
-        Fingerprint::of(&(self.definition, self.strategy.prefers_sandbox()))
+        Fingerprint::of(&(self.definition, self.strategy.prefers_sandbox(), self.worker.map(|it| it.tag)))
     }
 
     /// What a result cost, if the outputs are that result.
@@ -56,6 +60,11 @@ impl Identity<'_> {
         value
     }
 
+    pub fn count_as_remote<T>(&self, value: T) -> T {
+        self.build.remote_hits.fetch_add(1, Ordering::Relaxed);
+        self.count_as_cached(value)
+    }
+
     /// What a result for `key` cost, if the outputs are one: the plan may differ in ways that do not reach the command.
     pub fn in_place(&self, key: Digest) -> Option<Cost> {
         let state = &self.build.state;
@@ -69,31 +78,33 @@ impl Identity<'_> {
 
     /// Puts the cache's result for `key` in place, if there is one. A forecast only finds it.
     pub fn restore(&self, key: Digest) -> Result<Option<Remains>> {
-        let (build, state) = (self.build, &self.build.state);
+        let build = self.build;
         if build.request.settings.fresh {
             return Ok(None);
         }
         let results = if self.strategy.is_cacheable { build.cache.results(key) } else { Vec::new() };
         for result in results {
-            let is_usable = result.bound_to.is_none_or(|root| root == self.checkout())
-                && !(result.unsandboxed && self.strategy.prefers_sandbox());
-            if !is_usable {
-                continue;
-            }
-            let reads: Vec<_> = result.reads.iter().map(|(path, aspect)| state.files.id(path, *aspect)).collect();
-            if self.see(&reads) != result.seen {
-                continue;
-            }
+            let Some(reads) = self.reads_if_usable(&result) else { continue };
             if build.forecast.is_some() {
                 return Ok(Some(result.remains));
             }
             if build.restore(self.outputs, &result.items)? {
                 build.cache.note_use(key);
                 self.record(key, &reads, result.remains.cost);
+                self.share(key, &result, false);
                 return Ok(self.count_as_cached(Some(result.remains)));
             }
         }
         Ok(None)
+    }
+
+    /// What `result` read, if that is the same here and the result may be taken.
+    pub fn reads_if_usable(&self, result: &CachedResult) -> Option<Vec<FileId>> {
+        let is_usable = result.bound_to.is_none_or(|root| root == self.checkout())
+            && !(result.unsandboxed && self.strategy.prefers_sandbox());
+        let id = |(path, aspect): &(cupel_base::Str, _)| self.build.state.files.id(path, *aspect);
+        let reads: Vec<_> = is_usable.then(|| result.reads.iter().map(id).collect())?;
+        (self.see(&reads) == result.seen).then_some(reads)
     }
 
     /// A result made without a sandbox must not pass for one that was made in it.
@@ -101,7 +112,7 @@ impl Identity<'_> {
         if self.strategy.prefers_sandbox() { key } else { Digest::of_bytes(&key.0) }
     }
 
-    fn checkout(&self) -> Digest {
+    pub fn checkout(&self) -> Digest {
         Digest::of_bytes(self.build.request.folders.exec_root.as_os_str().as_encoded_bytes())
     }
 
@@ -129,19 +140,34 @@ impl Identity<'_> {
 
     /// Keeps the result of a command that ran.
     pub fn commit(&self, key: Digest, reads: &[FileId], harvest: Harvest, unsandboxed: bool, remains: Remains) {
+        let result = self.note(key, reads, harvest, unsandboxed, remains);
+        result.iter().for_each(|result| self.share(key, result, true));
+        self.keep(key, result);
+    }
+
+    /// Records a result that is in place, and describes it for the caches if they may have it.
+    pub fn note(
+        &self,
+        key: Digest,
+        reads: &[FileId],
+        harvest: Harvest,
+        unsandboxed: bool,
+        remains: Remains,
+    ) -> Option<CachedResult> {
         let files = &self.build.state.files;
         self.record(key, reads, remains.cost);
-        if harvest.is_stored {
-            let result = CachedResult {
-                reads: reads.iter().map(|&file| (files.path(file).clone(), files.aspect(file))).collect(),
-                seen: self.see(reads),
-                bound_to: (unsandboxed || harvest.mentions_checkout).then(|| self.checkout()),
-                unsandboxed,
-                items: harvest.items,
-                remains,
-            };
-            self.build.try_caching(self.build.cache.store(key, result));
-        }
+        harvest.is_stored.then(|| CachedResult {
+            reads: reads.iter().map(|&file| (files.path(file).clone(), files.aspect(file))).collect(),
+            seen: self.see(reads),
+            bound_to: (unsandboxed || harvest.mentions_checkout).then(|| self.checkout()),
+            unsandboxed,
+            items: harvest.items,
+            remains,
+        })
+    }
+
+    pub fn keep(&self, key: Digest, result: Option<CachedResult>) {
+        result.into_iter().for_each(|result| _ = self.build.try_caching(self.build.cache.store(key, result)));
     }
 
     fn record(&self, key: Digest, reads: &[FileId], cost: Cost) {

@@ -1,5 +1,8 @@
 //! Runs a graph on a fixed number of workers. Of the nodes whose dependencies have succeeded, a worker takes the most
 //! urgent for which the pool has room.
+//!
+//! With a remote client, each node first goes to one of many envoys: threads that may wait for a server, and take
+//! nothing from the pool. The workers get only the commands that these defer.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +34,8 @@ struct Scheduler<'a> {
     estimates: &'a Estimates,
     queue: Mutex<Queue>,
     changed: Condvar,
+    /// The envoys wait for this one.
+    errand: Condvar,
     total: usize,
 }
 
@@ -46,6 +51,8 @@ struct Task {
 struct Queue {
     /// By the class of their demand, so that one look at the pool settles all of a class. No set is empty.
     ready: BTreeMap<Option<usize>, BTreeSet<Task>>,
+    /// What no envoy has tried yet. `None` without a client, and once all is done.
+    errands: Option<BTreeSet<Task>>,
     /// Tests that wait until nothing else is left.
     exclusive: BTreeSet<NodeId>,
     /// Templates, with the number of their parts that have not ended.
@@ -68,6 +75,7 @@ pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
     let estimates = &Estimates::of(build, graph);
     let mut queue = Queue {
         ready: BTreeMap::new(),
+        errands: build.request.remote.as_ref().map(|_| BTreeSet::new()),
         exclusive: BTreeSet::new(),
         expansions: BTreeMap::new(),
         waiting_for: graph.nodes.iter().map(|node| node.dependencies).collect(),
@@ -77,20 +85,28 @@ pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
     };
     (0..graph.nodes.len())
         .filter(|&id| graph.nodes[id].dependencies == 0)
-        .for_each(|id| queue.admit(id, graph, estimates));
+        .for_each(|id| queue.admit(id, None, graph, estimates));
     let total = graph.nodes.iter().filter(|node| is_shown(&node.work)).count();
     build.report(Event::Progress { done: 0, total });
-    let scheduler = Scheduler { build, graph, estimates, queue: Mutex::new(queue), changed: Condvar::new(), total };
+    let (changed, errand) = Default::default();
+    let scheduler = &Scheduler { build, graph, estimates, queue: Mutex::new(queue), changed, errand, total };
 
     let workers = build.request.settings.jobs.clamp(1, 4096);
+    // A template's parts are not known yet.
+    let envoys = build.request.remote.as_ref().map_or(0, |remote| remote.jobs.clamp(1, total.max(64)));
+    // One of each kind comes first, since the machine may not allow them all.
+    let mut kinds: Vec<_> = (0..workers).map(|at| (at, false)).chain((0..envoys).map(|at| (at, true))).collect();
+    kinds.sort_unstable();
     std::thread::scope(|scope| {
         let mut threads = Vec::new();
-        while threads.len() < workers {
-            // Workers may evaluate `map_each`.
+        for (at, is_envoy) in kinds {
+            // Both may evaluate `map_each`.
             let builder = std::thread::Builder::new().stack_size(cupel_base::memory::deep_stack());
-            match builder.spawn_scoped(scope, || scheduler.work()) {
+            match builder.spawn_scoped(scope, move || if is_envoy { scheduler.travel() } else { scheduler.work() }) {
                 Ok(thread) => threads.push(thread),
-                Err(cause) if threads.is_empty() => {
+                Err(cause) if at == 0 => {
+                    build.give_up();
+                    drop(Sentry(scheduler));
                     return Err(Error::environment(format!("cannot start a thread: {cause}")));
                 }
                 Err(_) => break,
@@ -100,7 +116,7 @@ pub(crate) fn run(build: &Build, graph: &Graph) -> Result<Vec<Fate>> {
         let panics: Vec<_> = threads.into_iter().filter_map(|thread| thread.join().err()).collect();
         panics.into_iter().next().map_or(Ok(()), |panic| std::panic::resume_unwind(panic))
     })?;
-    Ok(scheduler.queue.into_inner().fates)
+    Ok(std::mem::take(&mut scheduler.queue.lock().fates))
 }
 
 impl Queue {
@@ -118,11 +134,22 @@ impl Queue {
         task
     }
 
-    fn admit(&mut self, id: NodeId, graph: &Graph, estimates: &Estimates) {
+    fn admit(&mut self, id: NodeId, part: Option<usize>, graph: &Graph, estimates: &Estimates) {
+        match &mut self.errands {
+            Some(errands) => drop(errands.insert(Task { urgency: Reverse(estimates.urgencies[id]), id, part })),
+            None => self.admit_here(id, part, graph, estimates),
+        }
+    }
+
+    fn admit_here(&mut self, id: NodeId, part: Option<usize>, graph: &Graph, estimates: &Estimates) {
         match &graph.nodes[id].work {
             Work::Test(run) if run.is_exclusive => drop(self.exclusive.insert(id)),
-            _ => self.push(id, None, estimates),
+            _ => self.push(id, part, estimates),
         }
+    }
+
+    fn has_errands(&self) -> bool {
+        self.errands.as_ref().is_some_and(|errands| !errands.is_empty())
     }
 
     fn succeed(&mut self, id: NodeId, graph: &Graph, estimates: &Estimates) {
@@ -130,7 +157,7 @@ impl Queue {
         for &dependent in &graph.nodes[id].dependents {
             self.waiting_for[dependent] -= 1;
             if self.waiting_for[dependent] == 0 {
-                self.admit(dependent, graph, estimates);
+                self.admit(dependent, None, graph, estimates);
             }
         }
     }
@@ -145,7 +172,7 @@ impl Queue {
     }
 }
 
-/// Ends the other workers if this one panics: they would wait for it for ever.
+/// Ends the other threads with this one. If it panics, they would wait for it for ever.
 struct Sentry<'a>(&'a Scheduler<'a>);
 
 impl Drop for Sentry<'_> {
@@ -153,8 +180,9 @@ impl Drop for Sentry<'_> {
         if std::thread::panicking() {
             self.0.build.give_up();
         }
-        let _queue = self.0.queue.lock();
+        self.0.queue.lock().errands = None;
         self.0.changed.notify_all();
+        self.0.errand.notify_all();
     }
 }
 
@@ -166,7 +194,7 @@ impl<'a> Scheduler<'a> {
         let mut queue = self.queue.lock();
         while !self.build.should_stop() {
             if queue.ready.is_empty() {
-                if queue.running > 0 {
+                if queue.running > 0 || queue.has_errands() {
                     pool.rest();
                     self.changed.wait(&mut queue);
                     continue;
@@ -187,11 +215,37 @@ impl<'a> Scheduler<'a> {
             }
             queue.running += 1;
             match (class.map(|class| &self.estimates.demands[class]), part) {
-                (Some(Err(error)), _) => self.conclude(id, Err(self.locate(id, error)), &mut queue),
-                (_, None) => self.run_node(id, &mut queue, &mut slots),
-                (_, Some(part)) => self.run_part(id, part, &mut queue, &mut slots),
+                (Some(Err(error)), _) => self.conclude(id, part, Err(self.locate(id, error)), &mut queue),
+                (_, None) => self.run_node(id, &mut queue, Some(&mut slots)),
+                (_, Some(part)) => self.run_part(id, part, &mut queue, Some(&mut slots)),
             }
             queue.running -= 1;
+            if queue.has_errands() {
+                self.errand.notify_one();
+            }
+        }
+    }
+
+    fn travel(&self) {
+        let _sentry = Sentry(self);
+        let mut queue = self.queue.lock();
+        while let Some(errands) = queue.errands.as_mut().filter(|_| !self.build.should_stop()) {
+            let Some(Task { id, part, .. }) = errands.pop_first() else {
+                self.errand.wait(&mut queue);
+                continue;
+            };
+            if queue.has_errands() {
+                self.errand.notify_one();
+            }
+            queue.running += 1;
+            match part {
+                None => self.run_node(id, &mut queue, None),
+                Some(part) => self.run_part(id, part, &mut queue, None),
+            }
+            queue.running -= 1;
+            if (!queue.ready.is_empty() || queue.running == 0) && !self.changed.notify_one() {
+                self.build.request.pool.nudge();
+            }
         }
     }
 
@@ -218,7 +272,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn run_node(&self, id: NodeId, queue: &mut MutexGuard<Queue>, slots: &mut Slots) {
+    fn run_node(&self, id: NodeId, queue: &mut MutexGuard<Queue>, slots: Option<&mut Slots>) {
         let (build, graph) = (self.build, self.graph);
         let result = MutexGuard::unlocked(queue, || match &graph.nodes[id].work {
             Work::Gather { sources, needed_by } => actions::check_sources(build, sources, *needed_by).map(|()| None),
@@ -227,15 +281,15 @@ impl<'a> Scheduler<'a> {
         });
         match result {
             Ok(Some(expansion)) => {
-                (0..expansion.len()).for_each(|part| queue.push(id, Some(part), self.estimates));
+                (0..expansion.len()).for_each(|part| queue.admit(id, Some(part), graph, self.estimates));
                 let parts = expansion.len();
                 queue.expansions.insert(id, (Arc::new(expansion), parts));
             }
-            result => self.conclude(id, result.map(drop), queue),
+            result => self.conclude(id, None, result.map(drop), queue),
         }
     }
 
-    fn run_part(&self, id: NodeId, part: usize, queue: &mut MutexGuard<Queue>, slots: &mut Slots) {
+    fn run_part(&self, id: NodeId, part: usize, queue: &mut MutexGuard<Queue>, slots: Option<&mut Slots>) {
         let (Work::Action(action), Some((expansion, _))) =
             (&self.graph.nodes[id].work, queue.expansions.get(&id).cloned())
         else {
@@ -243,20 +297,21 @@ impl<'a> Scheduler<'a> {
         };
         let result = MutexGuard::unlocked(queue, || expansion.perform(part, self.build, self.graph, action, slots));
         if result.is_err() {
-            return self.conclude(id, result, queue);
+            return self.conclude(id, Some(part), result, queue);
         }
         let Some((_, left)) = queue.expansions.get_mut(&id) else { return };
         *left -= 1;
         if *left == 0 {
             MutexGuard::unlocked(queue, || expansion.finish(self.build, action));
-            self.conclude(id, Ok(()), queue);
+            self.conclude(id, None, Ok(()), queue);
         }
     }
 
-    fn conclude(&self, id: NodeId, result: Result<(), Halt>, queue: &mut Queue) {
+    fn conclude(&self, id: NodeId, part: Option<usize>, result: Result<(), Halt>, queue: &mut Queue) {
         match result {
             Ok(()) => queue.succeed(id, self.graph, self.estimates),
             Err(Halt::Stopped) => return,
+            Err(Halt::Deferred) => return queue.admit_here(id, part, self.graph, self.estimates),
             Err(Halt::Failed(error)) => {
                 self.build.fail(error);
                 queue.fail(id, self.graph);

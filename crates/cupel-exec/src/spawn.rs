@@ -17,6 +17,7 @@ use crate::graph::{ActionNode, Graph};
 use crate::journal::{self, Entry, Place};
 use crate::outputs::{Harvest, Transfer};
 use crate::reason::{self, Recipe};
+use crate::remote::Worker;
 use crate::reuse::Identity;
 use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::sets::SetId;
@@ -26,7 +27,7 @@ use crate::{Pending, Reason, Runner, make};
 use crate::{archive, determinism, disk, hidden, reads, resources, staging};
 
 /// How much of what an action prints is kept.
-const MESSAGE_LIMIT: usize = 16 << 20;
+pub(crate) const MESSAGE_LIMIT: usize = 16 << 20;
 
 /// One command to run: an action's, or a template's for one file.
 pub(crate) struct Job<'a> {
@@ -46,7 +47,7 @@ pub(crate) struct Prepared {
     pub program: Str,
     pub command: Command,
     pub env: BTreeMap<Str, Str>,
-    key: Digest,
+    pub key: Digest,
 }
 
 /// Shows a piece of work as running until it is dropped.
@@ -54,8 +55,13 @@ pub(crate) struct Activity<'a>(&'a Build<'a>, u64);
 
 impl<'a> Activity<'a> {
     pub fn begin(build: &'a Build<'a>, description: String) -> Activity<'a> {
-        let id = Event::next_id();
         build.actions_run.fetch_add(1, Ordering::Relaxed);
+        Activity::show(build, description)
+    }
+
+    /// Without counting it as run.
+    pub fn show(build: &'a Build<'a>, description: String) -> Activity<'a> {
+        let id = Event::next_id();
         build.report(Event::Started { id, description });
         Activity(build, id)
     }
@@ -111,23 +117,28 @@ impl<'a> Job<'a> {
         }
     }
 
-    pub fn perform(&self, slots: &mut Slots) -> Result<(), Halt> {
+    pub fn perform(&self, slots: Option<&mut Slots>) -> Result<(), Halt> {
         let (build, spawn, action) = (self.build, self.spawn, &*self.node.reference);
         let (files, sets) = (&build.state.files, &build.state.sets);
         let env = build.resolve(&spawn.env);
+        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements);
+        let worker = slots.is_none().then(|| Worker::choose(build, &strategy, spawn.properties.as_ref())).flatten();
         let name = self.program_name()?;
         let is_input = || sets.flatten(&[self.inputs]).contains(&files.id(&name, Aspect::Contents));
         let (program, host_files) = match !name.contains('/') && is_input() {
             true => (name, Vec::new()),
+            // A worker may have a program that this machine lacks.
+            false if worker.is_some() => find_program(build, &name, &env).unwrap_or((name, Vec::new())),
             false => find_program(build, &name, &env).map_err(|error| error.context(self.description()))?,
         };
 
         let mut fixed = vec![sets.of(host_files)];
         fixed.extend(spawn.host.as_ref().map(|host| host_set(build, host)));
         fixed.extend(spawn.unused_inputs_list.is_none().then_some(self.inputs));
-        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements);
         let mut identity = Identity {
             build,
+            owner: self.owner(),
+            worker: worker.as_ref(),
             recipe: None,
             definition: Fingerprint::of(&(action, &env, self.file)),
             declared: self.declared(),
@@ -169,14 +180,18 @@ impl<'a> Job<'a> {
             return Ok(());
         }
         let prepared = Prepared { program, command, env, key };
-        let result = match restored {
-            Some(remains) => {
-                entry.step.runner = Runner::Cache;
-                self.show_messages(remains.messages);
+        let mut reuse = |runner, remains: Remains| {
+            entry.step.runner = runner;
+            self.show_messages(remains.messages);
+        };
+        let result = match (restored, &worker, slots) {
+            (Some(remains), ..) => {
+                reuse(Runner::Cache, remains);
                 Ok(())
             }
-            None if self.write_archive(&identity, &prepared.command, key)? => Ok(()),
-            None => self.run(&identity, &prepared, &mut entry, slots),
+            (None, Some(worker), _) => self.run_on(worker, &identity, &prepared, &mut entry),
+            (None, None, None) => identity.recall(key, &self.outputs).map(|it| reuse(Runner::RemoteCache, it)),
+            (None, None, Some(slots)) => self.run(&identity, &prepared, &mut entry, slots),
         };
         entry.conclude(&result);
         (entry.detail.words, entry.detail.env) = (prepared.command.words, prepared.env);
@@ -208,7 +223,7 @@ impl<'a> Job<'a> {
         Ok(true)
     }
 
-    fn show_messages(&self, bytes: Vec<u8>) {
+    pub fn show_messages(&self, bytes: Vec<u8>) {
         if !bytes.is_empty() && (self.build.request.shows_messages)(self.owner()) {
             self.build.report(Event::Output { heading: Some(self.description()), bytes });
         }
@@ -216,11 +231,14 @@ impl<'a> Job<'a> {
 
     fn run(&self, identity: &Identity, prepared: &Prepared, entry: &mut Entry, slots: &mut Slots) -> Result<(), Halt> {
         let (build, description) = (self.build, self.description());
+        build.fetch_inputs(&identity.declared)?;
+        if self.write_archive(identity, &prepared.command, prepared.key)? {
+            return Ok(());
+        }
         let activity = Activity::begin(build, description.clone());
         self.outputs.iter().try_for_each(|output| build.clear_output(self.path(output.0)).map(drop))?;
         let slot = self.prepare(identity.strategy, prepared, slots)?;
-        let command = build.request.settings.show_commands.then(|| self.show(prepared)).transpose()?;
-        announce(build, || format!("{description} (`{}`)", self.owner()), &entry.step.reasons, command);
+        self.announce(prepared, entry)?;
 
         let (start, clock, mut messages) = (Moment::now(), Instant::now(), Vec::new());
         let invocation = invocation(slot, &prepared.program, &prepared.command.words, &prepared.env);
@@ -266,6 +284,12 @@ impl<'a> Job<'a> {
         if is_sound {
             identity.commit(prepared.key, &reads, harvest, !slot.is_sandboxed(), Remains { messages, cost });
         }
+        Ok(())
+    }
+
+    pub fn announce(&self, prepared: &Prepared, entry: &Entry) -> Result<()> {
+        let command = self.build.request.settings.show_commands.then(|| self.show(prepared)).transpose()?;
+        announce(self.build, || format!("{} (`{}`)", self.description(), self.owner()), &entry.step.reasons, command);
         Ok(())
     }
 
@@ -341,6 +365,10 @@ impl<'a> Job<'a> {
         if tells_of_full_disk(messages) {
             error = error.with_class(cupel_base::ErrorClass::Environment);
         }
+        self.with_command(error, prepared)
+    }
+
+    pub fn with_command(&self, error: Error, prepared: &Prepared) -> Result<Error> {
         Ok(match self.build.request.settings.verbose_failures {
             true => error.note(format!("the command was:\n{}", self.show(prepared)?.trim_end())),
             false => error.help("`--verbose_failures` shows the command"),

@@ -15,17 +15,20 @@ use crate::sets::SetId;
 /// A link for each file of `sets`. Generated directories and runfiles trees are real folders, as under Bazel.
 pub(crate) fn entries<'a>(build: &'a Build, graph: &'a Graph, sets: &[SetId]) -> Vec<Entry<'a>> {
     let mut entries = Vec::new();
-    build.state.sets.walk(sets, |id, set| {
-        for &file in &set.files {
-            add_file(build, build.state.files.path(file).as_str().into(), file, &mut entries);
-        }
-        let tree = graph.trees.get(&id);
-        if let Some(action) = tree {
-            add_runfiles(build, action, action.outputs[0].path(), &mut entries);
-        }
-        tree.is_none()
-    });
+    build.state.sets.walk(sets, |id, _| add_level(build, graph, id, &mut entries));
     entries
+}
+
+/// The files of one node of a set. Says whether those of its children are still to be added.
+pub(crate) fn add_level<'a>(build: &'a Build, graph: &'a Graph, id: SetId, entries: &mut Vec<Entry<'a>>) -> bool {
+    for &file in &build.state.sets.get(id).files {
+        add_file(build, build.state.files.path(file).as_str().into(), file, entries);
+    }
+    let tree = graph.trees.get(&id);
+    if let Some(action) = tree {
+        add_runfiles(build, action, action.outputs[0].path(), entries);
+    }
+    tree.is_none()
 }
 
 /// The runfiles tree that `action` makes, at `root`.

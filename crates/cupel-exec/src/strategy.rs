@@ -5,18 +5,22 @@ use std::collections::BTreeMap;
 use cupel_base::{Error, Result, Str};
 
 use crate::build::Build;
+use crate::remote::Reach;
 use crate::sandbox::{Isolation, Needs, Slots};
 
 const BEST_SANDBOX: &[Isolation] = &[Isolation::Namespaces, Isolation::Landlock, Isolation::Symlinks];
 
 pub(crate) struct Strategy {
-    mnemonic: Str,
+    pub mnemonic: Str,
     /// In order of preference.
     choices: Vec<Isolation>,
     /// Whether a tree of links would be a last resort that the user did not ask for.
     wants_protection: bool,
     block_network: bool,
     pub is_cacheable: bool,
+    /// Whether a worker is to run it, if there is an executor.
+    pub is_remote: bool,
+    pub reach: Reach,
 }
 
 impl Strategy {
@@ -31,13 +35,24 @@ impl Strategy {
         } else if choices.is_empty() {
             choices = BEST_SANDBOX.to_vec();
         }
+        let is_remote = |name: &String| name == "remote" || name == "dynamic";
+        let first = names.iter().find(|name| is_remote(name) || !isolations(name).is_empty());
+        let lacks = |tags: &[&str]| !tags.iter().any(|tag| requires(tag));
+        let disk = lacks(&["no-cache", "local"]);
+        let reads_remote = disk && lacks(&["no-remote", "no-remote-cache"]);
         Strategy {
+            is_remote: first.is_none_or(is_remote) && lacks(&["local", "no-remote", "no-remote-exec"]),
+            reach: Reach { disk, reads_remote, writes_remote: reads_remote && lacks(&["no-remote-cache-upload"]) },
             mnemonic: mnemonic.clone(),
             choices,
             wants_protection: !names.iter().any(|name| name == "processwrapper-sandbox"),
             block_network: requires("block-network") || settings.block_network && !requires("requires-network"),
             is_cacheable: !requires("no-cache"),
         }
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.mnemonic == "TestRunner"
     }
 
     pub fn prefers_sandbox(&self) -> bool {
@@ -50,7 +65,7 @@ impl Strategy {
         for &isolation in &self.choices {
             let should_block = self.block_network && isolation != Isolation::None;
             // Without namespaces loopback goes too, and many tests talk to a server of their own.
-            let may_block = isolation == Isolation::Namespaces || self.mnemonic != "TestRunner";
+            let may_block = isolation == Isolation::Namespaces || !self.is_test();
             let needs = Needs {
                 isolation,
                 block_network: should_block && may_block,
@@ -74,7 +89,8 @@ impl Strategy {
     }
 }
 
-/// None for Bazel's strategies that Cupel lacks, such as `worker`: a list then goes on to its next name.
+/// None for `remote`, and for Bazel's strategies that Cupel lacks, such as `worker`:
+/// a list then goes on to its next name.
 fn isolations(strategy: &str) -> &'static [Isolation] {
     match strategy {
         "sandboxed" => BEST_SANDBOX,

@@ -95,7 +95,7 @@ impl Expansion {
         build: &Build,
         graph: &Graph,
         node: &ActionNode,
-        slots: &mut Slots,
+        slots: Option<&mut Slots>,
     ) -> Result<(), Halt> {
         let ActionKind::SpawnForEach(template) = &node.reference.kind else { return Ok(()) };
         let Part { file, inputs, outputs } = &self.parts[part];

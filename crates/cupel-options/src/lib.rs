@@ -7,6 +7,7 @@ mod foreign;
 mod options;
 mod parse;
 mod rc;
+pub mod secrets;
 mod startup;
 pub mod syntax;
 pub mod table;

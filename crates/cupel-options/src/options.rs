@@ -76,9 +76,9 @@ impl Options {
         self.build.values.spelt().chain(settings).collect()
     }
 
-    /// All flags that are not at their defaults, in the same form.
+    /// All flags that are not at their defaults, in the same form, without their secrets.
     pub fn flags(&self) -> Vec<String> {
-        self.values.spelt().chain(self.variant_flags()).collect()
+        crate::secrets::mask_secrets(&self.values.spelt().chain(self.variant_flags()).collect::<Vec<_>>())
     }
 
     fn values_for(&self, name: &str) -> &Values {

@@ -424,11 +424,11 @@ mod tests {
 
     #[test]
     fn bazels_other_flags_are_accepted_warned_about_or_refused() {
-        let words = "--java_toolchain x --nolegacy_whole_archive --fdo_profile= --remote_cache=grpc://c --analyze";
+        let words = "--java_toolchain x --nolegacy_whole_archive --fdo_profile= --bes_backend=grpc://c --analyze";
         let options = parse(Command::Build, "", words).unwrap();
         assert_eq!((options.arguments.len(), options.warnings.len()), (0, 1));
         assert!(error("", "--fdo_profile=//p").contains("does not support"));
-        assert!(parse(Command::Build, "build --remote_executor=grpc://e", "--remote_executor=").is_ok());
+        assert!(parse(Command::Build, "build --fdo_optimize=x", "--fdo_optimize=").is_ok());
         assert!(error("", "--noanalyze").contains("does not support"));
     }
 }

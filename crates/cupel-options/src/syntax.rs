@@ -74,6 +74,14 @@ pub fn parse_age(text: &str) -> Result<std::time::Duration> {
         .ok_or_else(|| Error::usage("write a number and `s`, `m`, `h` or `d`, as in `30d`"))
 }
 
+/// From a number of seconds, or a text such as `500ms` or `10m`.
+pub fn parse_duration(text: &str) -> Result<std::time::Duration> {
+    let units = [("ms", 1), ("", 1000), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
+    // The clock cannot add much more than this, which is ten years.
+    (with_unit(text, &units).map(|millis| std::time::Duration::from_millis(millis.min(315_360_000_000))))
+        .ok_or_else(|| Error::usage("write a number and `ms`, `s`, `m`, `h` or `d`, as in `30s`"))
+}
+
 fn with_unit(text: &str, units: &[(&str, u64)]) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     Some((number.parse::<f64>().ok()? * units.iter().find(|known| known.0 == unit)?.1 as f64) as u64)

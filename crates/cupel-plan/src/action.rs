@@ -90,6 +90,15 @@ pub struct Spawn {
     pub unused_inputs_list: Option<Artifact>,
     pub host: Option<Shared<HostInputs>>,
     pub coverage: Option<Shared<Instrumentation>>,
+    pub properties: Option<Shared<ExecProperties>>,
+}
+
+/// What a remote executor is told of the worker that a command needs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ExecProperties {
+    pub values: BTreeMap<Str, Str>,
+    /// Whether the execution platform has any. If not, `--remote_default_exec_properties` stand in for its own.
+    pub has_platform: bool,
 }
 
 /// A compile whose object counts the lines that it runs.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cupel_base::{Error, Label, Shared, Str};
 use serde::{Deserialize, Serialize};
 
-use crate::{Artifact, Environment};
+use crate::{Artifact, Environment, ExecProperties};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
@@ -37,6 +37,7 @@ pub struct TestSpec {
     pub tags: Vec<Str>,
     /// From the `local` attribute, the tags that are requirements, and `testing.ExecutionInfo`.
     pub requirements: BTreeMap<Str, Str>,
+    pub properties: Option<Shared<ExecProperties>>,
 }
 
 /// What the programs of a variant need in order to run on this machine. All paths are absolute.

@@ -15,6 +15,7 @@ use crate::builtin;
 use crate::bzlmod::choices::Choices;
 use crate::bzlmod::resolve::REFRESH;
 use crate::fetch::download::Downloader;
+use crate::fetch::helper::{Headers, Helpers};
 use crate::fetch::http::Client;
 use crate::rule::context::VARIABLE_NAMES;
 use crate::rule::folder;
@@ -105,7 +106,7 @@ impl Repos {
             distdirs: options.get_list("distdir").iter().map(|folder| absolute(workspace, folder)).collect(),
             retries: options.get_int("experimental_repository_downloader_retries").try_into().unwrap_or(0),
             forbidden_by: forbidding.into_iter().find_map(|(flag, given)| given.then_some(flag)),
-            client: Client::new(environment, scale("http_timeout_scaling")),
+            client: Client::new(environment, scale("http_timeout_scaling"), Helpers::new(options, workspace)),
             reporter,
         };
         Arc::new(Repos {
@@ -122,6 +123,11 @@ impl Repos {
             turn: Turn::default(),
             missing: Mutex::default(),
         })
+    }
+
+    /// The headers that a download from `url` would say who asks with. `is_refused` has a helper asked again.
+    pub fn credentials(&self, url: &url::Url, is_refused: bool) -> Result<Headers, String> {
+        self.downloader.client.credentials(url, true, is_refused)
     }
 
     /// Call it after the flags have become settings: it puts absolute paths in place of some.

@@ -59,10 +59,15 @@ impl RuleContext {
         Action { owner: self.label(), mnemonic: mnemonic.into(), progress_message: None, inputs, outputs, kind }
     }
 
-    pub fn register(&self, mut action: Action) -> Result<()> {
+    pub fn register(&self, action: Action) -> Result<()> {
+        self.register_in("", action)
+    }
+
+    /// For an action of this execution group.
+    pub fn register_in(&self, group: &str, mut action: Action) -> Result<()> {
         match &mut action.kind {
-            ActionKind::Spawn(spawn) => self.add_requirements(spawn),
-            ActionKind::SpawnForEach(template) => self.add_requirements(&mut template.spawn),
+            ActionKind::Spawn(spawn) => self.add_requirements(spawn, group),
+            ActionKind::SpawnForEach(template) => self.add_requirements(&mut template.spawn, group),
             _ => {}
         }
         let mut registry = self.0.actions.lock();
@@ -96,7 +101,8 @@ impl RuleContext {
         Ok(())
     }
 
-    fn add_requirements(&self, spawn: &mut cupel_plan::Spawn) {
+    fn add_requirements(&self, spawn: &mut cupel_plan::Spawn, group: &str) {
+        spawn.properties = self.exec_properties(group);
         for (name, value) in self.requirements() {
             spawn.requirements.entry(name).or_insert(value);
         }

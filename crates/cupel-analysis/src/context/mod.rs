@@ -13,7 +13,7 @@ use cupel_base::memo::Context;
 use cupel_base::{Error, Event, Label, RepoMapping, Shared, Str};
 use cupel_loading::{AspectClass, Rule, locate};
 use cupel_options::BuildOptions;
-use cupel_plan::Runfiles;
+use cupel_plan::{ExecProperties, Runfiles};
 use cupel_value::{TargetInfo, Value};
 pub use expand::{Locations, Meaning, expand_variables, tokenize};
 use parking_lot::Mutex;
@@ -57,6 +57,7 @@ pub(crate) struct AspectParts {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Toolchains {
     pub exec_platform: Label,
+    pub(crate) exec_properties: BTreeMap<Str, Str>,
     /// The configuration of the tools that run there.
     pub(crate) exec_config: Config,
     /// Each type as it was asked for, that type past aliases, and its toolchain unless it is optional and absent.
@@ -189,6 +190,20 @@ impl RuleContext {
         const PREFIXES: [&str; 7] = ["block-", "requires-", "no-", "supports-", "disable-", "cpu:", "resources:"];
         let is_requirement = |tag: &&Str| *tag == "local" || PREFIXES.iter().any(|prefix| tag.starts_with(prefix));
         self.rule_attrs().strings("tags").filter(is_requirement).map(|tag| (tag.clone(), Str::new())).collect()
+    }
+
+    /// Those of the group's platform, then the rule's. `GROUP.NAME` counts in that group alone, and wins over `NAME`.
+    pub fn exec_properties(&self, group: &str) -> Option<Shared<ExecProperties>> {
+        let groups = &self.parts().exec_groups;
+        let platform = &groups.iter().find(|own| own.0 == group).or(groups.first())?.1.exec_properties;
+        let mut values = BTreeMap::new();
+        for given in [platform.iter().collect::<Vec<_>>(), self.rule_attrs().string_dict("exec_properties").collect()] {
+            let plain = given.iter().filter(|it| !it.0.contains('.')).map(|it| (it.0.as_str(), it.1));
+            let own = given.iter().filter_map(|it| Some((it.0.strip_prefix(group)?.strip_prefix('.')?, it.1)));
+            values.extend(plain.chain(own).map(|(name, value)| (Str::from(name), value.clone())));
+        }
+        let has_platform = !platform.is_empty();
+        (has_platform || !values.is_empty()).then(|| Shared::new(ExecProperties { values, has_platform }))
     }
 
     /// The runfiles that dependencies hand up: the default ones of `srcs` and `deps`, and all that `data` names.

@@ -26,7 +26,7 @@ pub(crate) struct PlatformInfo {
     pub label: Label,
     /// By setting.
     constraints: BTreeMap<Label, ConstraintValueInfo>,
-    exec_properties: BTreeMap<Str, Str>,
+    pub exec_properties: BTreeMap<Str, Str>,
     pub flags: Vec<(Label, Value)>,
     /// It is an execution platform only in configurations that match all of these.
     pub required_settings: Vec<Label>,
@@ -126,9 +126,16 @@ fn platform(ctx: &RuleContext) -> Result<Providers> {
         }
     }
     info.constraints.extend(own);
+    info.exec_properties.extend(properties_in_text(ctx.string("remote_execution_properties")));
     info.exec_properties.extend(ctx.string_dict("exec_properties").map(|(name, value)| (name.clone(), value.clone())));
     info.exec_properties.retain(|_, value| !value.is_empty());
     Ok(Providers::default().with(Value::native(info)))
+}
+
+/// The older spelling is a message in protobuf's text format: `properties: { name: "a" value: "b" }`.
+fn properties_in_text(text: &str) -> Vec<(Str, Str)> {
+    let quoted: Vec<&str> = text.split('"').skip(1).step_by(2).collect();
+    quoted.chunks_exact(2).map(|pair| (pair[0].into(), pair[1].into())).collect()
 }
 
 #[typetag::serde]

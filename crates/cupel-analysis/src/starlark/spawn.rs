@@ -74,8 +74,8 @@ pub(super) fn register(scope: &Scope, in_shell: bool, mut given: Arguments, call
     }
     set_variables(&mut spawn.env, given.or_default::<IndexMap<Str, Str>>("env")?);
     spawn.requirements.extend(given.or_default::<IndexMap<Str, Str>>("execution_requirements")?);
-    // Every action runs on this machine, so its group or toolchain has no platform to choose.
-    given.optional::<Str>("exec_group")?.map_or(Ok(()), |group| check_exec_group(scope, &group, false))?;
+    let group = given.optional::<Str>("exec_group")?;
+    group.as_ref().map_or(Ok(()), |group| check_exec_group(scope, group, false))?;
     given.optional::<Value>("toolchain")?;
     // `resolve_tools` puts the runfiles among the inputs, and gives no manifests.
     given.optional::<Vec<Value>>("input_manifests")?;
@@ -84,7 +84,8 @@ pub(super) fn register(scope: &Scope, in_shell: bool, mut given: Arguments, call
         spawn.resources = Some(resources(&estimate, &inputs, caller)?);
     }
     given.finish()?;
-    scope.register(with_message(scope.action(&mnemonic, inputs, outputs, ActionKind::Spawn(Box::new(spawn))), message))
+    let action = scope.action(&mnemonic, inputs, outputs, ActionKind::Spawn(Box::new(spawn)));
+    scope.register_in(&group.unwrap_or_default(), with_message(action, message))
 }
 
 fn set_variables(env: &mut Environment, variables: impl IntoIterator<Item = (Str, Str)>) {

@@ -20,6 +20,7 @@ mod logs;
 mod machine;
 mod overview;
 mod query;
+mod remote;
 mod repos;
 mod reproducible;
 mod rule_api;

@@ -24,7 +24,7 @@ impl Listener for Explanation {
             Entry::Began => writeln!(self.out, "Build options: {}", self.flags),
             Entry::Step(variant, step) if step.runner != Runner::UpToDate => {
                 let reasons = step.reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ");
-                let source = if step.runner == Runner::Cache { " (its result came from the cache)" } else { "" };
+                let source = if step.runner.is_cache() { " (its result came from the cache)" } else { "" };
                 let line = format!("Executing action '{}': {reasons}{source}.", record.describe(*variant, step));
                 writeln!(self.out, "{}", line.replace(char::is_control, " "))
             }

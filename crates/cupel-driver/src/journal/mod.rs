@@ -103,6 +103,11 @@ impl Journal {
         Ok(())
     }
 
+    /// The build's id; empty for a command that keeps no journal.
+    pub(crate) fn id(&self) -> String {
+        self.0.lock().as_ref().map(|open| open.record.id.clone()).unwrap_or_default()
+    }
+
     fn with(&self, write: impl FnOnce(&mut Open)) {
         if let Some(open) = &mut *self.0.lock() {
             write(open);

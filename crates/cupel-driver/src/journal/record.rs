@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::variants::Job;
 use crate::{Places, Session, Statistics};
 
-const FORMAT: &str = concat!("last build 2 of ", env!("CARGO_PKG_VERSION"));
+const FORMAT: &str = concat!("last build 3 of ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -68,7 +68,7 @@ impl Record {
         let (options, start) = (&session.options, SystemTime::now());
         Record {
             id: match options.get_str("invocation_id") {
-                "" => uuid(),
+                "" => uuid::Uuid::new_v4().to_string(),
                 given => given.to_owned(),
             },
             command: options.command.name().to_owned(),
@@ -154,11 +154,4 @@ impl VariantRecord {
             tests: Vec::new(),
         }
     }
-}
-
-/// Of version 4.
-fn uuid() -> String {
-    let bits = u128::from_le_bytes(cupel_base::codec::unique().0);
-    let hex = format!("{:032x}", bits & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62);
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

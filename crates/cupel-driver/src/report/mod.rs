@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use cupel_base::{Result, Str};
-use cupel_exec::{Runner, Status, Step};
+use cupel_exec::{Status, Step};
 use serde_json::{Value, json};
 
 use self::graph::GraphKey;
@@ -75,7 +75,7 @@ fn offset(record: &Record, time: std::time::SystemTime) -> f64 {
 fn describe(record: &Record, variant: usize, step: &Step) -> Value {
     let mut output = String::from_utf8_lossy(&anstream::adapter::strip_bytes(&step.messages).into_vec()).into_owned();
     let state = match &step.status {
-        Status::Succeeded if step.runner == Runner::Cache => "cached".to_owned(),
+        Status::Succeeded if step.runner.is_cache() => "cached".to_owned(),
         Status::Succeeded => "ran".to_owned(),
         Status::Failed { message, .. } => {
             output.push_str(message);

@@ -35,7 +35,8 @@ pub(crate) struct Cache {
     has_grown: AtomicBool,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Remote caches hold these too, so a change to it or its parts takes a new format in `remote::sharing` as well.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CachedResult {
     /// What the action read beyond the inputs in its key.
     pub reads: Vec<(Str, Aspect)>,

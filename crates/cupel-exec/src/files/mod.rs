@@ -1,6 +1,7 @@
 //! Every file that execution has looked at: its stamp, and what it held. One look for each file and build.
 #![expect(clippy::disallowed_methods, reason = "this is where execution observes the file system")]
 
+pub(crate) mod placeholder;
 mod sweep;
 
 use std::fs::{self, Metadata};
@@ -80,6 +81,8 @@ pub(crate) struct Files {
     /// This build's number.
     now: u32,
     begun: Instant,
+    /// The outputs that no placeholder may stand for. `None` for all.
+    pub always_downloaded: Option<regex::RegexSet>,
 }
 
 struct Root {
@@ -216,6 +219,7 @@ impl Files {
             exec_root: root(&folders.exec_root)?,
             now,
             begun: Instant::now(),
+            always_downloaded: None,
         })
     }
 
@@ -334,7 +338,7 @@ impl Files {
         let mut trusted = None;
         let content = match self.status(file, &mut sight) {
             _ if file.aspect == Aspect::Nothing => Content::Opaque,
-            Status::Absent => Content::Absent,
+            Status::Absent => self.follow(file).map_or(Content::Absent, |(_, blob)| Content::Program(blob.digest)),
             Status::Unreachable => Content::Opaque,
             Status::Present { mode, .. } if is_folder(mode) && file.aspect == Aspect::Contents => {
                 let members = self.list_members(&file.path);
@@ -425,6 +429,10 @@ impl Files {
     pub fn was_steady(&self, id: FileId, start: Moment) -> bool {
         let file = self.file(id);
         let content = self.content(id);
+        if matches!(content, Content::Folder(_)) && self.takes_placeholders() && is_generated(&file.path) {
+            // A download into a folder moves its stamp.
+            return self.members(id).iter().all(|&member| self.was_steady(member, start));
+        }
         let before = self.status(file, &mut file.sight.lock());
         let after = self.stat(file);
         let (Status::Present { stamp, mode, is_settled }, Status::Present { stamp: now, mode: new_mode, .. }) =

@@ -1,5 +1,4 @@
 //! Tells the caller of each command as it ends, and of the request as a whole afterwards.
-#![expect(clippy::disallowed_methods, reason = "a file's size is only told")]
 
 mod review;
 mod step;
@@ -47,7 +46,9 @@ pub(crate) struct Entry<'a> {
     build: &'a Build<'a>,
     place: Place,
     clock: Instant,
-    code: Option<i32>,
+    pub code: Option<i32>,
+    /// If the command is deferred, a later entry tells of it.
+    pub is_withdrawn: bool,
     pub step: Step,
     pub detail: Detail,
 }
@@ -77,7 +78,7 @@ impl<'a> Entry<'a> {
             messages: Vec::new(),
             detail: None,
         };
-        Entry { build, place, clock: Instant::now(), code: None, step, detail: Detail::default() }
+        Entry { build, place, clock: Instant::now(), code: None, is_withdrawn: false, step, detail: Detail::default() }
     }
 
     pub fn wants_detail(&self) -> bool {
@@ -88,6 +89,8 @@ impl<'a> Entry<'a> {
     pub fn describe(&mut self, identity: &Identity) {
         let (files, sets) = (&self.build.state.files, &self.build.state.sets);
         self.detail.is_cacheable = identity.strategy.is_cacheable;
+        self.detail.is_remote_cacheable = identity.strategy.reach.reads_remote;
+        self.detail.properties = identity.worker.map(|worker| worker.properties.clone());
         self.detail.inputs = facts(self.build, &sets.flatten(&identity.declared));
         self.detail.listed_outputs = identity.outputs.iter().map(|&output| files.path(output).clone()).collect();
         self.detail.listed_outputs.sort_unstable();
@@ -110,17 +113,18 @@ impl<'a> Entry<'a> {
     }
 
     pub fn conclude(&mut self, result: &Result<(), Halt>) {
+        self.is_withdrawn = matches!(result, Err(Halt::Deferred));
         self.step.status = match result {
             Ok(()) => Status::Succeeded,
             Err(Halt::Failed(error)) => self.failure(&error.message),
-            Err(Halt::Stopped) => Status::Stopped,
+            Err(Halt::Stopped | Halt::Deferred) => Status::Stopped,
         };
     }
 }
 
 impl Drop for Entry<'_> {
     fn drop(&mut self) {
-        if self.build.forecast.is_some() {
+        if self.build.forecast.is_some() || self.is_withdrawn {
             return;
         }
         self.step.messages = self.detail.messages.iter().copied().take(KEPT_MESSAGES).collect();
@@ -141,7 +145,7 @@ pub(crate) fn facts(build: &Build, ids: &[FileId]) -> Vec<FileFacts> {
         let path = files.path(id).clone();
         let (contents, link) = match (files.aspect(id), files.content(id)) {
             (Aspect::Contents, Content::File(digest) | Content::Program(digest)) => {
-                (Some((digest, std::fs::metadata(files.absolute(&path)).ok()?.len())), None)
+                (Some((digest, files.size(id))), None)
             }
             (Aspect::Link, _) => (None, Some(files.link_text(id)?)),
             (Aspect::Nothing, _) => (None, None),

@@ -44,9 +44,16 @@ pub enum Runner {
     Cache,
     /// A test whose result was in place.
     UpToDate,
+    Remote,
+    /// Or `--disk_cache`.
+    RemoteCache,
 }
 
 impl Runner {
+    pub fn is_cache(self) -> bool {
+        matches!(self, Runner::Cache | Runner::RemoteCache)
+    }
+
     /// As Bazel's logs have it.
     pub fn name(self) -> &'static str {
         match self {
@@ -57,6 +64,8 @@ impl Runner {
             Runner::Internal => "internal",
             Runner::Cache => "disk cache hit",
             Runner::UpToDate => "action cache hit",
+            Runner::Remote => "remote",
+            Runner::RemoteCache => "remote cache hit",
         }
     }
 }
@@ -102,6 +111,9 @@ pub struct Detail {
     pub words: Vec<Str>,
     pub env: BTreeMap<Str, Str>,
     pub is_cacheable: bool,
+    pub is_remote_cacheable: bool,
+    /// Of its worker, if it is for one.
+    pub properties: Option<BTreeMap<Str, Str>>,
     /// These three are sorted by path.
     pub inputs: Vec<FileFacts>,
     pub listed_outputs: Vec<Str>,

@@ -15,14 +15,14 @@ use super::run::{LOG, REPORT, Setup, UNDECLARED_OUTPUTS, end_of_log};
 use crate::build::Halt;
 use crate::sandbox::{Entry, Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::spawn::{Activity, announce, invocation};
-use crate::{COUNTS, Reason, make};
+use crate::{COUNTS, make};
 use crate::{Status, TestOutput, TestStatus, command, disk, hidden, journal, runfiles, staging, status};
 
 /// Ends the heading of a log.
 pub(super) const LOG_RULE: &str = "-----------------------------------------------------------------------------\n";
-const SHARD_STATUS: &str = "test.shard";
-const PREMATURE_EXIT: &str = "test.exited_prematurely";
-const WARNINGS: &str = "test.warnings";
+pub(super) const SHARD_STATUS: &str = "test.shard";
+pub(super) const PREMATURE_EXIT: &str = "test.exited_prematurely";
+pub(super) const WARNINGS: &str = "test.warnings";
 /// How much of a log goes into a report that Cupel writes.
 const REPORTED_LOG: u64 = 16 << 20;
 
@@ -48,7 +48,6 @@ pub(super) struct Attempt {
     pub status: TestStatus,
     pub duration: Duration,
     pub peak_megabytes: u32,
-    pub unsandboxed: bool,
 }
 
 impl Attempt {
@@ -60,15 +59,11 @@ impl Attempt {
         let entries = if needs.isolation == Isolation::None { Vec::new() } else { entries(setup) };
         let slot = build.sandboxes.prepare(slots, &needs, &entries, &[&working_folder(setup)])?;
         let scratch = slot.temporary_folder().0;
-        let names = PLACES.iter().filter(|place| place.2).map(|place| place.1);
-        let mut folders =
-            names.chain(build.request.test_settings.coverage.then_some(COUNTS)).map(|it| scratch.join(it));
+        let mut folders = own_folders(setup).map(|name| scratch.join(name));
         folders.try_for_each(fs::create_dir_all).map_err(|cause| Error::io("fill", &scratch, cause))?;
 
-        let log_path = build.clear_output(&setup.in_log_dir(LOG))?;
-        let failed_log = |cause| Error::io("write", &log_path, cause);
-        let mut log = File::create_new(&log_path).map_err(failed_log)?;
-        let mut written = write!(log, "Executing tests from {}\n{LOG_RULE}", setup.test.spec.label);
+        let (mut log, log_path) = begin_log(setup)?;
+        let mut written = Ok(());
         let is_streamed = build.request.test_settings.output == TestOutput::Streamed;
         let mut length = 0;
         let mut output = |bytes: &[u8]| {
@@ -81,40 +76,75 @@ impl Attempt {
                 build.report(Event::Output { heading: None, bytes: bytes.to_vec() });
             }
         };
-        let (invocation, clock) = (start(setup, slot, &entry.step.reasons), Instant::now());
+        let root = slot.root_inside();
+        let (words, env) = command(setup, &root, &slot.temporary_folder().1, Some(&status::user_name()), entry);
+        let program = setup.wrapper.as_ref().unwrap_or(&words[0]);
+        let invocation =
+            Invocation { folder: root.join(working_folder(setup)), ..invocation(slot, program, &words, &env) };
+        let clock = Instant::now();
         let watch = Watch { timeout: Some(setup.timeout), should_stop: &|| build.should_stop(), output: &mut output };
         let exit = make::run(build.request.pool, &setup.test.spec.requirements, slot, invocation, watch)?;
         let duration = clock.elapsed();
 
         entry.ran(slot, &exit);
-        let failure = match exit {
-            Exit::Stopped => return Err(Halt::Stopped),
-            Exit::TimedOut => Some(format!("timed out after {} s", setup.timeout.as_secs())),
-            _ if !exit.is_success() => Some(exit.to_string()),
-            _ if scratch.join(PREMATURE_EXIT).exists() => Some("exited before it had run all its cases".into()),
-            _ if setup.run.shards > 0 && !scratch.join(SHARD_STATUS).exists() => Some(
-                "does not support `shard_count`: it did not create the file that `TEST_SHARD_STATUS_FILE` names".into(),
-            ),
-            _ => None,
-        };
-        // An exit status speaks for itself; anything else would leave the reader of the log guessing.
-        let is_plain = matches!(exit, Exit::Ended(status) if status.code().is_some_and(|code| code != 0));
-        if let Some(failure) = failure.as_ref().filter(|_| !is_plain) {
-            output(format!("-- The test {failure} --\n").as_bytes());
-        }
-        written.map_err(failed_log)?;
-        keep_results(setup, &scratch, duration, failure.as_deref())?;
-        if failure.is_some() && slot.is_sandboxed() {
+        written.map_err(|cause| Error::io("write", &log_path, cause))?;
+        let status = judge(setup, entry, &exit, &scratch, log, duration)?;
+        if !status.is_pass() && slot.is_sandboxed() {
             explain_failure(setup, slot, &log_path);
         }
-        let status;
-        (status, entry.step.status) = match (exit, failure) {
-            (Exit::TimedOut, _) => (TestStatus::TimedOut, Status::TimedOut),
-            (_, Some(message)) => (TestStatus::Failed, entry.failure(&message)),
-            (_, None) => (TestStatus::Passed, Status::Succeeded),
-        };
-        Ok(Attempt { status, duration, peak_megabytes: slot.peak_megabytes(), unsandboxed: !slot.is_sandboxed() })
+        Ok(Attempt { status, duration, peak_megabytes: slot.peak_megabytes() })
     }
+}
+
+/// Those that must exist in the attempt's own folder.
+pub(super) fn own_folders(setup: &Setup) -> impl Iterator<Item = &'static str> {
+    let names = PLACES.iter().filter(|place| place.2).map(|place| place.1);
+    names.chain(setup.build.request.test_settings.coverage.then_some(COUNTS))
+}
+
+pub(super) fn begin_log(setup: &Setup) -> Result<(File, PathBuf)> {
+    let path = setup.build.clear_output(&setup.in_log_dir(LOG))?;
+    let heading = format!("Executing tests from {}\n{LOG_RULE}", setup.test.spec.label);
+    let log = File::create_new(&path).and_then(|mut log| log.write_all(heading.as_bytes()).map(|()| log));
+    Ok((log.map_err(|cause| Error::io("write", &path, cause))?, path))
+}
+
+/// Says how an attempt went, by its end and by what it left in `scratch`, and keeps that beside its log.
+pub(super) fn judge(
+    setup: &Setup,
+    entry: &mut journal::Entry,
+    exit: &Exit,
+    scratch: &Path,
+    mut log: File,
+    duration: Duration,
+) -> Result<TestStatus, Halt> {
+    let failure = match exit {
+        Exit::Stopped => return Err(Halt::Stopped),
+        Exit::TimedOut => Some(format!("timed out after {} s", setup.timeout.as_secs())),
+        _ if !exit.is_success() => Some(exit.to_string()),
+        _ if scratch.join(PREMATURE_EXIT).exists() => Some("exited before it had run all its cases".into()),
+        _ if setup.run.shards > 0 && !scratch.join(SHARD_STATUS).exists() => Some(
+            "does not support `shard_count`: it did not create the file that `TEST_SHARD_STATUS_FILE` names".into(),
+        ),
+        _ => None,
+    };
+    // An exit status speaks for itself; anything else would leave the reader of the log guessing.
+    let is_plain = matches!(exit, Exit::Ended(status) if status.code().is_some_and(|code| code != 0));
+    if let Some(failure) = failure.as_ref().filter(|_| !is_plain) {
+        let bytes = format!("-- The test {failure} --\n").into_bytes();
+        log.write_all(&bytes).map_err(|cause| Error::io("write", setup.in_log_dir(LOG), cause))?;
+        if setup.build.request.test_settings.output == TestOutput::Streamed {
+            setup.build.report(Event::Output { heading: None, bytes });
+        }
+    }
+    keep_results(setup, scratch, duration, failure.as_deref())?;
+    let status;
+    (status, entry.step.status) = match (exit, failure) {
+        (Exit::TimedOut, _) => (TestStatus::TimedOut, Status::TimedOut),
+        (_, Some(message)) => (TestStatus::Failed, entry.failure(&message)),
+        (_, None) => (TestStatus::Passed, Status::Succeeded),
+    };
+    Ok(status)
 }
 
 /// Says what the sandbox may have had to do with it.
@@ -128,33 +158,46 @@ fn explain_failure(setup: &Setup, slot: &Slot, log: &Path) {
 }
 
 /// From the execution root.
-fn working_folder(setup: &Setup) -> String {
+pub(super) fn working_folder(setup: &Setup) -> String {
     setup.test.spec.run.runfiles_tree.as_ref().map_or_else(String::new, |tree| path::join(tree.path(), runfiles::MAIN))
 }
 
-/// The inputs. A wrapper looks for its runfiles where the variables point, so they are in the test's tree as well.
 fn entries<'a>(setup: &Setup<'a>) -> Vec<Entry<'a>> {
-    let (build, graph) = (setup.build, setup.graph);
-    let mut entries = staging::entries(build, graph, &[setup.run.inputs]);
-    let wrapper = build.request.test_settings.wrapper.as_ref().and_then(|wrapper| wrapper.runfiles_tree.as_ref());
-    let action = wrapper.and_then(|tree| graph.trees.values().find(|action| action.outputs[0].path() == tree.path()));
-    if let (Some(action), Some(root)) = (action, &setup.test.spec.run.runfiles_tree) {
-        staging::add_runfiles(build, action, root.path(), &mut entries);
+    let (mut entries, more) = (staging::entries(setup.build, setup.graph, &[setup.run.inputs]), wrapper_entries(setup));
+    if !more.is_empty() {
+        entries.extend(more);
         let mut seen = FxHashSet::default();
         entries.retain(|entry| seen.insert(entry.path.clone()));
     }
     entries
 }
 
-fn start(setup: &Setup, slot: &Slot, reasons: &[Reason]) -> Invocation {
+/// A wrapper looks for its runfiles where the variables point, so they are in the test's tree as well.
+pub(super) fn wrapper_entries<'a>(setup: &Setup<'a>) -> Vec<Entry<'a>> {
+    let (build, graph, mut entries) = (setup.build, setup.graph, Vec::new());
+    let wrapper = build.request.test_settings.wrapper.as_ref().and_then(|wrapper| wrapper.runfiles_tree.as_ref());
+    let action = wrapper.and_then(|tree| graph.trees.values().find(|action| action.outputs[0].path() == tree.path()));
+    if let (Some(action), Some(root)) = (action, &setup.test.spec.run.runfiles_tree) {
+        staging::add_runfiles(build, action, root.path(), &mut entries);
+    }
+    entries
+}
+
+/// The words and variables of an attempt that sees the execution root at `root`, and its own folder at `scratch`.
+pub(super) fn command(
+    setup: &Setup,
+    root: &Path,
+    scratch: &Path,
+    user: Option<&str>,
+    entry: &journal::Entry,
+) -> (Vec<Str>, BTreeMap<Str, Str>) {
     let (run, settings) = (&setup.test.spec.run, &setup.build.request.test_settings);
-    let (root, scratch) = (slot.root_inside(), slot.temporary_folder().1);
     let text = |path: PathBuf| Str::from(path.to_string_lossy());
 
     let mut env: BTreeMap<Str, Str> =
         PLACES.iter().map(|place| (place.0.into(), text(scratch.join(place.1)))).collect();
-    let user = Str::from(status::user_name());
-    env.extend([("HOME".into(), env["TEST_TMPDIR"].clone()), ("USER".into(), user.clone()), ("LOGNAME".into(), user)]);
+    env.insert("HOME".into(), env["TEST_TMPDIR"].clone());
+    env.extend(user.into_iter().flat_map(|user| ["USER", "LOGNAME"].map(|name| (name.into(), user.into()))));
     if setup.run.shards > 0 {
         let status = text(scratch.join(SHARD_STATUS));
         env.extend(["TEST_SHARD_STATUS_FILE", "GTEST_SHARD_STATUS_FILE"].map(|name| (name.into(), status.clone())));
@@ -171,7 +214,7 @@ fn start(setup: &Setup, slot: &Slot, reasons: &[Reason]) -> Invocation {
     }
     let tree = run.runfiles_tree.as_ref().map(|tree| root.join(&**tree.path()));
     for name in ["TEST_SRCDIR", "RUNFILES_DIR", "JAVA_RUNFILES", "PYTHON_RUNFILES"] {
-        env.insert(name.into(), text(tree.clone().unwrap_or(root.clone())));
+        env.insert(name.into(), text(tree.clone().unwrap_or(root.to_owned())));
     }
     let folder = root.join(working_folder(setup));
     env.insert("PWD".into(), text(folder.clone()));
@@ -187,8 +230,8 @@ fn start(setup: &Setup, slot: &Slot, reasons: &[Reason]) -> Invocation {
     );
     words.extend(settings.args.iter().map(Str::from));
     let command = setup.build.request.settings.show_commands.then(|| command::show(&folder, &env, &words));
-    announce(setup.build, || setup.run.description(setup.test), reasons, command);
-    Invocation { folder, ..invocation(slot, setup.wrapper.as_ref().unwrap_or(&words[0]), &words, &env) }
+    announce(setup.build, || setup.run.description(setup.test), &entry.step.reasons, command);
+    (words, env)
 }
 
 fn keep_results(setup: &Setup, scratch: &Path, duration: Duration, failure: Option<&str>) -> Result<()> {

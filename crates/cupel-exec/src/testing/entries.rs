@@ -47,15 +47,15 @@ impl<'a> Setup<'a> {
     }
 
     /// For a result that was not run now. Only the cache's counts as work, and only once.
-    pub fn tell_reuse(&self, identity: &Identity, cost: Cost, from_cache: Option<&[Reason]>) {
+    pub fn tell_reuse(&self, identity: &Identity, cost: Cost, source: Runner, reasons: &[Reason]) {
         for attempt in 1..=cost.failed_attempts + 1 {
             let is_retried = attempt <= cost.failed_attempts;
-            let reasons = from_cache.filter(|_| !is_retried);
+            let reasons = Some(reasons).filter(|_| source.is_cache() && !is_retried);
             if reasons.is_none() && !self.build.request.journal.describes_results {
                 continue;
             }
             let mut entry = self.entry(identity, attempt, reasons.unwrap_or_default());
-            entry.step.runner = if reasons.is_some() { Runner::Cache } else { Runner::UpToDate };
+            entry.step.runner = if reasons.is_some() { source } else { Runner::UpToDate };
             entry.step.status =
                 if is_retried { entry.failure("failed in an earlier build") } else { Status::Succeeded };
             self.end_entry(entry, Duration::from_millis(cost.milliseconds), is_retried);

@@ -5,6 +5,7 @@ mod entries;
 mod junit;
 mod passes;
 mod run;
+mod worker;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -32,6 +33,7 @@ pub(crate) struct TestRun {
     shards: u32,
     run: u32,
     inputs: SetId,
+    /// If it runs on this machine.
     pub is_exclusive: bool,
     verdict: OnceLock<Verdict>,
 }
@@ -48,6 +50,11 @@ struct Verdict {
 impl Test {
     fn may_reuse(&self, settings: &TestSettings) -> bool {
         !self.has("external") && settings.cache_results.unwrap_or(self.runs <= 1)
+    }
+
+    /// Whether it must run alone, and so on this machine.
+    fn is_solitary(&self, settings: &TestSettings) -> bool {
+        settings.exclusive || settings.output == TestOutput::Streamed || self.has("exclusive")
     }
 
     fn has(&self, tag: &str) -> bool {
@@ -108,7 +115,7 @@ fn runs_of(request: &Request, index: usize, inputs: SetId) -> Vec<TestRun> {
     let is_streamed = settings.output == TestOutput::Streamed;
     let is_sharded = test.spec.shard_count > 1 && !settings.no_sharding && !is_streamed;
     let shards = if is_sharded { test.spec.shard_count } else { 0 };
-    let is_exclusive = settings.exclusive || is_streamed || test.has("exclusive") || test.has("exclusive-if-local");
+    let is_exclusive = test.is_solitary(settings) || test.has("exclusive-if-local");
     let run = |run, shard| TestRun { test: index, shard, shards, run, inputs, is_exclusive, verdict: OnceLock::new() };
     (0..test.runs.max(1)).flat_map(|number| (0..shards.max(1)).map(move |shard| run(number, shard))).collect()
 }

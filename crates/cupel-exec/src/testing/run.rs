@@ -16,11 +16,12 @@ use crate::graph::Graph;
 use crate::machine::loader;
 use crate::outputs::{Harvest, Transfer};
 use crate::reason::Recipe;
+use crate::remote::Worker;
 use crate::reuse::Identity;
 use crate::sandbox::Slots;
 use crate::state::{Cost, Record};
 use crate::strategy::Strategy;
-use crate::{COUNTS, Pending, Reason, Test, TestOutput, TestStatus, runfiles};
+use crate::{COUNTS, Pending, Reason, Runner, Test, TestOutput, TestStatus, runfiles};
 
 pub(super) const LOG: &str = "test.log";
 pub(super) const REPORT: &str = "test.xml";
@@ -83,10 +84,9 @@ pub(crate) fn costs(build: &Build, run: &TestRun) -> (Option<Cost>, Cost) {
     (record(build, run).map(|record| record.cost), guess)
 }
 
-pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: &mut Slots) -> Result<(), Halt> {
+pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: Option<&mut Slots>) -> Result<(), Halt> {
     let test = &build.request.tests[run.test];
     let verdict = Setup::new(build, graph, run, test)
-        .map_err(Halt::from)
         .and_then(|(setup, host_files)| setup.verdict(host_files, slots))
         .map_err(|halt| halt.at(build, test.spec.label))?;
     if !verdict.status.is_pass() && build.request.test_settings.stop_at_failure {
@@ -98,7 +98,12 @@ pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: &mut S
 
 impl<'a> Setup<'a> {
     /// Also returns the files of the host that decide which wrapper and runner are started.
-    fn new(build: &'a Build<'a>, graph: &'a Graph, run: &'a TestRun, test: &'a Test) -> Result<(Self, Vec<FileId>)> {
+    fn new(
+        build: &'a Build<'a>,
+        graph: &'a Graph,
+        run: &'a TestRun,
+        test: &'a Test,
+    ) -> Result<(Self, Vec<FileId>), Halt> {
         let settings = &build.request.test_settings;
         let class = TIMEOUTS.iter().position(|(name, _)| test.spec.timeout == *name).unwrap_or(1);
         let seconds = settings.timeouts[class].unwrap_or(TIMEOUTS[class].1);
@@ -117,12 +122,20 @@ impl<'a> Setup<'a> {
         let (mut runner, mut requirements) = (&[][..], test.spec.requirements.clone());
         if let Some(runtime) = &test.spec.run.runtime {
             let (files, program) = (&build.state.files, test.spec.run.executable.path());
+            if !runtime.runner.is_empty() || runtime.obstacle.is_some() {
+                build.fetch(vec![files.id(program, Aspect::Contents)])?;
+            }
             runner = runtime.runner_of(program, || crate::magic_number(&files.absolute(program)))?;
             host_files.extend(runtime.files.iter().map(|file| files.id(file, Aspect::Contents)));
             requirements
                 .extend((runtime.is_unsandboxed && !runner.is_empty()).then(|| ("no-sandbox".into(), Str::new())));
         }
-        let strategy = Strategy::new(build, &"TestRunner".into(), &requirements);
+        let mut strategy = Strategy::new(build, &"TestRunner".into(), &requirements);
+        let needs_devices = !runner.is_empty() && test.spec.run.runtime.as_ref().is_some_and(|it| it.is_unsandboxed);
+        strategy.is_remote &= !test.is_solitary(settings) && !needs_devices;
+        if !test.may_reuse(settings) {
+            strategy.reach = Default::default();
+        }
         let (log_dir, timeout) = (run.log_dir(test), Duration::from_secs(seconds.into()));
         Ok((
             Setup { build, graph, run, test, log_dir, env, wrapper, wrapper_words, runner, timeout, strategy },
@@ -138,7 +151,7 @@ impl<'a> Setup<'a> {
         attempt_path(&self.log_dir, number, extension)
     }
 
-    fn verdict(&self, host_files: Vec<FileId>, slots: &mut Slots) -> Result<Verdict, Halt> {
+    fn verdict(&self, host_files: Vec<FileId>, slots: Option<&mut Slots>) -> Result<Verdict, Halt> {
         let (build, settings, spec) = (self.build, &self.build.request.test_settings, &self.test.spec);
         let wrapper = (&self.wrapper_words, settings.wrapper.as_ref().map(|run| run.executable.path()));
         let command = (spec.run.executable.path(), &spec.run.args, &settings.args, wrapper, self.runner);
@@ -147,8 +160,11 @@ impl<'a> Setup<'a> {
             [LOG, REPORT, UNDECLARED_OUTPUTS, ATTEMPTS].into_iter().chain(settings.coverage.then_some(COUNTS));
         let outputs: Vec<_> = outputs.map(|name| self.in_log_dir(name)).collect();
         let ids: Vec<_> = outputs.iter().map(|path| build.state.files.id(path, Aspect::Contents)).collect();
+        let worker = slots.is_none().then(|| Worker::choose(build, &self.strategy, spec.properties.as_ref())).flatten();
         let mut identity = Identity {
             build,
+            owner: spec.label,
+            worker: worker.as_ref(),
             recipe: None,
             definition: Fingerprint::of(&description),
             declared: vec![self.run.inputs],
@@ -162,12 +178,12 @@ impl<'a> Setup<'a> {
             Ok(self.conclude(TestStatus::Passed, cost, true))
         };
         if may_reuse && let Some(cost) = identity.up_to_date() {
-            self.tell_reuse(&identity, cost, None);
+            self.tell_reuse(&identity, cost, Runner::UpToDate, &[]);
             return reuse(cost);
         }
         let key = identity.key(&description)?;
         if may_reuse && let Some(cost) = identity.in_place(key) {
-            self.tell_reuse(&identity, cost, None);
+            self.tell_reuse(&identity, cost, Runner::UpToDate, &[]);
             return reuse(cost);
         }
         let words = spec.run.args.iter().map(Str::as_str).chain(settings.args.iter().map(String::as_str));
@@ -179,14 +195,25 @@ impl<'a> Setup<'a> {
             return reuse(Cost::default());
         }
         if let Some(remains) = restored {
-            self.tell_reuse(&identity, remains.cost, Some(&reasons));
+            self.tell_reuse(&identity, remains.cost, Runner::Cache, &reasons);
+            return reuse(remains.cost);
+        }
+        if slots.is_none() && worker.is_none() {
+            let remains = identity.recall(key, &[(ids[0], cupel_plan::ArtifactKind::File)])?;
+            self.tell_reuse(&identity, remains.cost, Runner::RemoteCache, &reasons);
             return reuse(remains.cost);
         }
 
+        let is_here = worker.is_none();
+        if is_here {
+            build.fetch_inputs(&identity.declared)?;
+        }
         let start = Moment::now();
-        let (status, cost, unsandboxed) = self.run_attempts(&identity, &reasons, slots)?;
-        let reads = if status.is_pass() { self.system_libraries() } else { Vec::new() };
-        let is_kept = status.is_pass() && identity.was_steady(&reads, start, &self.run.name(self.test));
+        let (status, cost, runner) = self.run_attempts(&identity, &reasons, slots)?;
+        let reads = if status.is_pass() && is_here { self.system_libraries() } else { Vec::new() };
+        // A worker gets its inputs by their digests, whatever happens to them here.
+        let is_kept = status.is_pass() && (!is_here || identity.was_steady(&reads, start, &self.run.name(self.test)));
+        let unsandboxed = runner == Runner::Local;
         let mut harvest = Harvest { is_stored: is_kept && self.strategy.is_cacheable, ..Harvest::default() };
         for path in outputs {
             if build.output_path(&path).exists() {
@@ -202,33 +229,39 @@ impl<'a> Setup<'a> {
                 build.cache.forget(key);
             }
         }
-        Ok(self.conclude(status, cost, false))
+        Ok(self.conclude(status, cost, runner == Runner::RemoteCache))
     }
 
     fn conclude(&self, last: TestStatus, cost: Cost, cached: bool) -> Verdict {
         Verdict::new(self.build, &self.log_dir, last, cost, cached)
     }
 
-    /// The last attempt's status, what all cost, and whether there was no sandbox.
+    /// The last attempt's status, what all cost, and where that attempt ran.
     fn run_attempts(
         &self,
         identity: &Identity,
         reasons: &[Reason],
-        slots: &mut Slots,
-    ) -> Result<(TestStatus, Cost, bool), Halt> {
+        mut slots: Option<&mut Slots>,
+    ) -> Result<(TestStatus, Cost, Runner), Halt> {
         let (build, spec) = (self.build, &self.test.spec);
         identity.outputs.iter().try_for_each(|&output| build.clear_output(build.state.files.path(output)).map(drop))?;
         let allowed = self.test.attempts.unwrap_or(if spec.flaky { 3 } else { 1 });
         let mut cost = Cost::default();
         loop {
             let mut entry = self.entry(identity, cost.failed_attempts + 1, reasons);
-            let Attempt { status, duration, peak_megabytes, unsandboxed } = Attempt::run(self, &mut entry, slots)?;
+            let attempt = match (identity.worker, slots.as_deref_mut()) {
+                (Some(worker), _) => Attempt::run_on(worker, self, &mut entry, cost.failed_attempts == 0),
+                (None, Some(slots)) => Attempt::run(self, &mut entry, slots),
+                (None, None) => Err(Halt::Deferred),
+            };
+            entry.is_withdrawn = matches!(attempt, Err(Halt::Deferred));
+            let (Attempt { status, duration, peak_megabytes }, runner) = (attempt?, entry.step.runner);
             cost.peak_megabytes = cost.peak_megabytes.max(peak_megabytes);
             cost.milliseconds = cost.milliseconds.max(duration.as_millis() as u64);
             self.show_log(&self.in_log_dir(LOG), status.is_pass(), false);
             if status.is_pass() || cost.failed_attempts + 1 >= allowed {
                 self.end_entry(entry, duration, false);
-                return Ok((status, cost, unsandboxed));
+                return Ok((status, cost, runner));
             }
             cost.failed_attempts += 1;
             for (name, extension) in [(LOG, "log"), (REPORT, "xml")] {

@@ -6,11 +6,14 @@ mod configuration_flags;
 mod cuda_flags;
 mod install_flags;
 mod query_flags;
+mod remote_flags;
 mod tool_flags;
 mod variant_flags;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+
+pub use remote_flags::REMOTE;
 
 use crate::flag::Flag;
 
@@ -28,6 +31,7 @@ pub fn sections() -> impl Iterator<Item = &'static Section> {
         configuration_flags::SECTIONS,
         command_flags::SECTIONS,
         cache_flags::SECTIONS,
+        remote_flags::SECTIONS,
         tool_flags::SECTIONS,
         install_flags::SECTIONS,
     ]
@@ -143,7 +147,7 @@ mod check {
             "dynamic",
             "docker",
         ];
-        if KNOWN.contains(&text) { Ok(()) } else { Err(Error::usage("use `sandboxed` or `local`")) }
+        if KNOWN.contains(&text) { Ok(()) } else { Err(Error::usage("use `sandboxed`, `local` or `remote`")) }
     }
 
     pub fn keyed_strategies(text: &str) -> Result<()> {

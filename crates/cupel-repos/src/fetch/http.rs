@@ -17,6 +17,7 @@ use ureq::{ProxyProtocol, RequestBuilder};
 use url::{Position, Url};
 
 use super::forward;
+use super::helper::{Headers, Helpers};
 use super::netrc::{self, Login};
 
 const MOST_REDIRECTS: usize = 40;
@@ -35,6 +36,7 @@ pub enum Failure {
 pub struct Client {
     environment: BTreeMap<String, String>,
     timeout_scale: f64,
+    helpers: Helpers,
     agent: OnceLock<ureq::Agent>,
 }
 
@@ -77,8 +79,8 @@ pub fn basic_authorization(login: &str, password: &str) -> String {
 }
 
 impl Client {
-    pub fn new(environment: BTreeMap<String, String>, timeout_scale: f64) -> Client {
-        Client { environment, timeout_scale, agent: OnceLock::new() }
+    pub fn new(environment: BTreeMap<String, String>, timeout_scale: f64, helpers: Helpers) -> Client {
+        Client { environment, timeout_scale, helpers, agent: OnceLock::new() }
     }
 
     fn variable(&self, name: &str) -> Option<&str> {
@@ -159,6 +161,13 @@ impl Client {
         }
     }
 
+    /// The headers that say who asks for `url`: by the login in it, else by a helper, else by `.netrc`.
+    pub fn credentials(&self, url: &Url, use_default: bool, is_refused: bool) -> Result<Headers, String> {
+        let helped = if url.username().is_empty() { self.helpers.headers(url, is_refused)? } else { None };
+        let login = || self.login(url, use_default).map(|login| ("Authorization".to_owned(), login));
+        Ok(helped.filter(|headers| !headers.is_empty()).unwrap_or_else(|| login().into_iter().collect()))
+    }
+
     /// Writes what `first` holds to `out`, telling `progress` the bytes so far and in all.
     /// `headers` go only to the origin of `first`, since any of them may be a secret.
     pub fn get(
@@ -178,11 +187,11 @@ impl Client {
             for (name, value) in headers {
                 request = request.header(name, value);
             }
-            if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"))
-                && let Some(login) =
-                    self.login(if trusted && url.username().is_empty() { first } else { &url }, trusted)
-            {
-                request = request.header("Authorization", login);
+            if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+                let asker = if trusted && url.username().is_empty() { first } else { &url };
+                for (name, value) in self.credentials(asker, trusted, false).map_err(Failure::Lasting)? {
+                    request = request.header(name, value);
+                }
             }
             let response = request.call().map_err(classify)?;
             let status = response.status();

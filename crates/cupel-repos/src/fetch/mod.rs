@@ -5,6 +5,7 @@ pub mod checksum;
 pub mod confined;
 pub mod download;
 mod forward;
+pub mod helper;
 pub mod http;
 mod netrc;
 pub mod patch;

@@ -107,7 +107,8 @@ impl<'a> Scope<'a> {
         kind: ActionKind,
     ) -> Result<()> {
         let action = self.rule.action(mnemonic, inputs, outputs, kind);
-        self.rule.register(Action { progress_message: Some(progress.into()), ..action })
+        let group = if mnemonic == "CppLink" { "cpp_link" } else { "" };
+        self.rule.register_in(group, Action { progress_message: Some(progress.into()), ..action })
     }
 
     pub fn run(&self, run: Run) -> Result<()> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cupel_exec::Step;
+use cupel_options::secrets::mask_secrets;
 use serde_json::{Value, json};
 
 use super::stream::{Id, Stream};
@@ -34,7 +35,7 @@ impl Invocation {
         Invocation {
             places: session.places.clone(),
             flags: options.flags(),
-            words: words.skip_while(|word| word != options.command.name()).collect(),
+            words: mask_secrets(&words.skip_while(|word| word != options.command.name()).collect::<Vec<_>>()),
             metadata: metadata.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             logs: logs.map(log).collect(),
         }

@@ -21,7 +21,7 @@ pub(super) struct Tests {
 }
 
 fn is_cached(step: &Step) -> bool {
-    matches!(step.runner, Runner::Cache | Runner::UpToDate)
+    matches!(step.runner, Runner::Cache | Runner::RemoteCache | Runner::UpToDate)
 }
 
 impl Tests {
