@@ -8,7 +8,10 @@ use cupel_options::{Command, Flag, Kind, STARTUP_OPTIONS, table};
 
 const WIDTH: usize = 79;
 
-const TARGET_SYNTAX: &str = "\
+pub const INTRODUCTION: &str = "Cupel builds and tests C, C++ and CUDA projects from their Bazel files.";
+pub const USAGE: &str = "cupel [STARTUP_OPTION...] COMMAND [FLAG...] [ARGUMENT...]";
+
+pub const TARGET_SYNTAX: &str = "\
 Target patterns:
   //pkg:name        One target; //pkg alone is short for //pkg:pkg
   //pkg:all         The rules of a package
@@ -24,7 +27,7 @@ Wildcards skip targets that are tagged `manual` or do not suit the platform.
 ";
 
 /// The arguments of a command, and what it does.
-fn describe(command: Command) -> (&'static str, &'static str) {
+pub fn describe(command: Command) -> (&'static str, &'static str) {
     match command {
         Command::Build => ("PATTERN...", "Build targets"),
         Command::Test => ("PATTERN...", "Build targets and run the tests among them"),
@@ -68,6 +71,15 @@ pub fn topics() -> Vec<String> {
     fixed.chain(rule_pages().into_iter().map(|rule| rule.name)).collect()
 }
 
+/// What `cupel help` prints for the words after it.
+pub fn answer(words: &[String]) -> Result<String> {
+    let topic = words.iter().map(String::as_str).find(|word| !word.starts_with('-'));
+    match words.iter().find_map(|word| word.strip_prefix("--output=")) {
+        None => page(topic),
+        Some(format) => crate::reference::render(format, topic),
+    }
+}
+
 /// The page about `topic`, or the overview.
 pub fn page(topic: Option<&str>) -> Result<String> {
     match topic {
@@ -92,8 +104,7 @@ fn overview() -> String {
         ("cupel help info-keys", "What `cupel info` knows"),
     ];
     format!(
-        "Cupel builds and tests C, C++ and CUDA projects from their Bazel files.\n\n\
-         Usage: cupel [STARTUP_OPTION...] COMMAND [FLAG...] [ARGUMENT...]\n\n{}\n{}",
+        "{INTRODUCTION}\n\nUsage: {USAGE}\n\n{}\n{}",
         list("Commands", Command::ALL.into_iter().map(|command| (command.name(), describe(command).1))),
         list("More help", topics.into_iter()),
     )
@@ -104,13 +115,16 @@ fn list<'a>(title: &str, rows: impl Iterator<Item = (&'a str, &'a str)> + Clone)
     rows.fold(format!("{title}:\n"), |page, (name, text)| page + &wrap(format!("  {name:column$} "), text))
 }
 
-fn command_page(command: Command) -> String {
-    let (arguments, purpose) = describe(command);
-    let usage = match command {
+pub fn usage(command: Command) -> String {
+    let arguments = arguments(command);
+    match command {
         Command::Watch => format!("cupel watch {}", arguments.replacen(' ', " [FLAG...] ", 1)),
-        _ => format!("cupel {} [FLAG...] {arguments}", command.name()),
-    };
-    let mut page = format!("{purpose}.\n\nUsage: {}\n\nExamples:\n{}", usage.trim_end(), examples(command));
+        _ => format!("cupel {} [FLAG...] {arguments}", command.name()).trim_end().to_owned(),
+    }
+}
+
+fn command_page(command: Command) -> String {
+    let mut page = format!("{}.\n\nUsage: {}\n\nExamples:\n{}", describe(command).1, usage(command), examples(command));
     // The others accept the flags of `build`, since rc files give them, but few of those matter there.
     let lists_all = matches!(command, Command::Build | Command::Test);
     let is_listed = |flag: &&Flag| match command {
@@ -136,7 +150,7 @@ fn command_page(command: Command) -> String {
     page
 }
 
-fn examples(command: Command) -> String {
+pub fn examples(command: Command) -> String {
     let heading = format!("{}\n", command.name());
     let own = include_str!("examples.txt").split("\n\n").find_map(|block| block.strip_prefix(&heading));
     own.unwrap_or_default().lines().map(|line| format!("{line}\n")).collect()
@@ -146,8 +160,9 @@ fn rule_page(rule: &RulePage) -> String {
     let example: String = rule.example.lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
     let mut page = format!("{}\nExample:\n{example}", wrap(format!("{}:", rule.name), rule.summary));
     for (title, is_common) in [("Attributes", false), ("As every rule has them", true)] {
-        let _ = write!(page, "\n{title}:\n");
-        for attribute in rule.attributes.iter().filter(|attribute| attribute.is_common == is_common) {
+        let mut attributes = rule.attributes.iter().filter(|attribute| attribute.is_common == is_common).peekable();
+        page.extend(attributes.peek().map(|_| format!("\n{title}:\n")));
+        for attribute in attributes {
             page += &wrap(format!("  {}:", attribute.name), &attribute.form);
             page.extend((!attribute.meaning.is_empty()).then(|| wrap(" ".repeat(5), attribute.meaning)));
         }
@@ -156,6 +171,12 @@ fn rule_page(rule: &RulePage) -> String {
 }
 
 fn flag_entry(flag: &Flag) -> String {
+    let (spelling, meaning) = describe_flag(flag);
+    format!("  {spelling}\n{}", wrap(" ".repeat(5), &meaning))
+}
+
+/// How it is spelt, and what it means.
+pub fn describe_flag(flag: &Flag) -> (String, String) {
     let name = flag.name;
     let spelling = match flag.kind {
         Kind::Bool => format!("--[no]{name}"),
@@ -173,7 +194,7 @@ fn flag_entry(flag: &Flag) -> String {
         "true" => " (on by default)".to_owned(),
         default => format!(" (default: {default})"),
     };
-    format!("  {short}{spelling}\n{}", wrap(" ".repeat(5), &format!("{}{remark}", flag.help)))
+    (short + &spelling, format!("{}{remark}", flag.help))
 }
 
 /// `text` after `lead`, its further lines indented as far.

@@ -13,6 +13,7 @@ mod process;
 mod progress;
 mod query;
 mod rc_files;
+mod reference;
 mod results;
 mod switches;
 mod terminal;
@@ -72,9 +73,7 @@ fn start(terminal: &Terminal) -> Result<Exit> {
     let (command, rest) = match rest.split_first().map(|(name, rest)| (name.as_str(), rest)) {
         None => return show(&help::page(None)?),
         Some(("--version", _)) => return show(&name_and_version()),
-        Some(("help" | "--help" | "-help" | "-h", rest)) => {
-            return show(&help::page(rest.iter().map(String::as_str).find(|word| !word.starts_with('-')))?);
-        }
+        Some(("help" | "--help" | "-help" | "-h", rest)) => return show(&help::answer(rest)?),
         Some((name, rest)) => (find_command(name)?, rest),
     };
     if cupel_options::asks_for_help(rest) {

@@ -25,8 +25,11 @@ pub fn serve() -> Result<()> {
         "completionProvider": {"triggerCharacters": ["\"", "/", ":", "@", "."]},
     });
     let greeting = connection.initialize(capabilities).map_err(broken)?;
-    let mut editor =
-        Editor { root: file_of(&greeting["rootUri"]), open: Default::default(), rules: cupel_driver::rule_pages() };
+    let mut editor = Editor {
+        root: file_of(&greeting["rootUri"]),
+        open: Default::default(),
+        rules: cupel_driver::rule_pages().into_iter().filter(|page| page.is_rule).collect(),
+    };
     for message in &connection.receiver {
         match message {
             Message::Request(request) if connection.handle_shutdown(&request).map_err(broken)? => break,

@@ -23,6 +23,11 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     MODULES.dirs().filter_map(|module| module.path().to_str())
 }
 
+/// A file of a built-in module, by the module's name and its path there.
+pub fn text(path: &str) -> Option<&'static str> {
+    MODULES.get_file(path)?.contents_utf8()
+}
+
 pub fn exists(name: &str) -> bool {
     names().any(|known| known == name)
 }

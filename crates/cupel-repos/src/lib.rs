@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use cupel_base::memo::Context;
 use cupel_base::{Error, Result};
 
-pub use builtin::folder as builtin_folder;
+pub use builtin::{folder as builtin_folder, text as builtin_text};
 pub use locate::used_repositories;
 pub use repositories::{extension, repositories};
 pub use rule::contents::Guard;

@@ -18,6 +18,7 @@ mod install;
 mod loading;
 mod logs;
 mod machine;
+mod manual;
 mod overview;
 mod query;
 mod remote;
