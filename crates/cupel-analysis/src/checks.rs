@@ -150,7 +150,7 @@ fn kind(attribute: &Attribute, dep: &Dependency) -> Result<()> {
         _ if matches!(attribute.allow_files, AllowFiles::Suffixes(_)) => {
             let files = dep.files();
             let fits = |file: &&cupel_plan::Artifact| file.is_directory() || attribute.allow_files.admits(file.path());
-            if !files.is_empty() && !files.flatten().iter().any(fits) {
+            if files.any().is_some_and(|file| !fits(&file)) && !files.flatten().iter().any(fits) {
                 return Err(error!("`{label}` does not produce any file for `{name}`, which takes {}", wanted_files()));
             }
         }

@@ -119,7 +119,7 @@ impl Configuration {
     pub fn default_env(&self) -> Environment {
         let mut env = Environment::default();
         if self.options.get_bool("incompatible_strict_action_env") {
-            env.fixed.insert("PATH".into(), "/bin:/usr/bin:/usr/local/bin".into());
+            env.fixed.insert("PATH".into(), cupel_base::names::DEFAULT_PATH.into());
         } else {
             env.inherited = vec!["LD_LIBRARY_PATH".into(), "PATH".into()];
         }

@@ -19,15 +19,14 @@ mod target;
 mod toolchain;
 mod transition;
 mod triple;
+mod words;
 
 use std::sync::OnceLock;
 
 pub use aspect::{AspectInstance, with_aspects};
 pub use aspect_flags::aspects_of_flags;
 pub use config::{Config, Configuration};
-pub use context::{
-    Attrs, Dependency, Features, Locations, Meaning, RuleContext, Toolchains, expand_variables, tokenize,
-};
+pub use context::{Attrs, Dependency, Features, Locations, RuleContext, Toolchains};
 use cupel_base::{Result, Str};
 use cupel_loading::RuleClass;
 use cupel_value::Providers;
@@ -37,6 +36,7 @@ pub use rules::rules;
 use rustc_hash::FxHashMap;
 pub use setting::TopLevelConfig;
 pub use target::{ConfiguredTarget, Incompatibility, TOPIC_ACTIONS, TargetKey, TargetKind};
+pub use words::{Meaning, expand_variables, tokenize};
 
 type Implementation = fn(&RuleContext) -> Result<Providers>;
 

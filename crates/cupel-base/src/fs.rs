@@ -95,15 +95,18 @@ pub fn read_settings(path: &Path) -> io::Result<String> {
 
 /// Replaces `path` in one step, making its folder if need be. A reader sees the old contents or the new.
 pub fn write_atomically(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
-        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
-        parts.iter().try_for_each(|part| file.write_all(part))?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|cause| Error::io("write", path, cause))
+    let fill = |file: &mut File| parts.iter().try_for_each(|part| file.write_all(part));
+    fill_atomically(path, fill).map_err(|cause| Error::io("write", path, cause))
+}
+
+/// The same, with what `fill` writes. The user's umask decides who else may read it.
+pub fn fill_atomically(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+    fill(file.as_file_mut())?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
 /// A new folder that is removed when it is dropped.

@@ -11,11 +11,14 @@ pub mod large_files;
 pub mod looks;
 pub mod memo;
 pub mod memory;
+pub mod names;
 pub mod path;
 pub mod process;
+pub mod secrets;
 mod shared;
 mod store;
 pub mod text;
+pub mod tree;
 
 pub use depset::{Depset, Order};
 pub use error::{Diagnostic, Error, ErrorClass, Frame, Location, Note, Result, closest};

@@ -49,6 +49,17 @@ pub fn run_with_input(mut command: Command, input: Stdio, limit: Duration) -> io
     Ok(Ran { status, stdout: contents(stdout)?, stderr: contents(stderr)? })
 }
 
+/// Each process of the machine, and its parent.
+#[expect(clippy::disallowed_methods, reason = "processes are looked at only to be ended")]
+pub fn parents() -> Vec<(i32, i32)> {
+    let with_parent = |entry: std::fs::DirEntry| {
+        let id = entry.file_name().to_str()?.parse().ok()?;
+        let status = std::fs::read(entry.path().join("stat")).ok()?;
+        Some((id, String::from_utf8_lossy(&status).rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()?))
+    };
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect()
+}
+
 fn contents(mut file: File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;

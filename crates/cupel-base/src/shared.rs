@@ -92,10 +92,6 @@ impl<T> Shared<T> {
         self.0.fingerprint
     }
 
-    pub fn is_volatile(&self) -> bool {
-        self.0.volatile
-    }
-
     /// The value, if this is the last reference and it is in memory.
     pub(crate) fn into_inner(self) -> Option<T> {
         Arc::into_inner(self.0)?.value.into_inner()

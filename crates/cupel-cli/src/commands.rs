@@ -94,7 +94,7 @@ fn conclude(session: &Session, terminal: &Terminal, reports: &[BuildReport], exi
     }
     let ending = Ending { code: exit as i32, name: exit.name().to_owned(), error: terminal.first_error() };
     written = written.and(session.journal.close(session, ending));
-    match written.and(results::write_summary_file(session, exit, start.elapsed())) {
+    match written.and(crate::summary::write_summary_file(session, exit, start.elapsed())) {
         Ok(()) => exit,
         Err(error) => {
             terminal.report(Event::Error(error));

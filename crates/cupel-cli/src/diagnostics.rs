@@ -83,22 +83,18 @@ fn source_line(file: &Path, number: usize) -> Option<String> {
 fn mask_secrets(line: &str) -> String {
     let stars = |text: &str| "*".repeat(text.chars().count());
     let mask = |word: &str| {
-        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-        let (url, end) = rest.split_at(rest.trim_end_matches(['"', '\'', ' ']).len());
-        let (address, query) = url.split_at(url.find('?').map_or(url.len(), |at| at + 1));
-        let (login, place) = address.split_at(login_length(address));
-        format!("{scheme}://{}{place}{}{end}", stars(login), stars(query))
+        if !word.contains("://") {
+            return word.to_owned();
+        }
+        let (url, end) = word.split_at(word.trim_end_matches(['"', '\'', ' ']).len());
+        let cupel_base::secrets::UrlParts { scheme, login, place, query } = cupel_base::secrets::parts(url);
+        let login = login.strip_suffix('@').map(|login| stars(login) + "@").unwrap_or_default();
+        let query = query.strip_prefix('?').map(|query| format!("?{}", stars(query))).unwrap_or_default();
+        format!("{scheme}{login}{place}{query}{end}")
     };
     let start = cupel_options::secrets::start_of_secrets(line);
     let (line, secrets) = start.and_then(|start| line.split_at_checked(start)).unwrap_or((line, ""));
     line.split_inclusive(['"', '\'', ' ']).map(mask).chain([stars(secrets)]).collect()
-}
-
-/// A password may hold a bare `/`. Then what stands before the first one is no host, as its port is no number.
-fn login_length(address: &str) -> usize {
-    let authority = address.split('/').next().unwrap_or(address);
-    let is_malformed = authority.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
-    authority.rfind('@').or_else(|| address.rfind('@').filter(|_| is_malformed)).unwrap_or(0)
 }
 
 /// The bytes of `line` to underline. The file may have changed since, so nothing in `location` is trusted.

@@ -1,4 +1,4 @@
-//! What is shown when a build ends: its outputs, its tests, the closing line, and the summary file.
+//! What is shown when a build ends: its outputs, its tests and the closing line.
 #![expect(clippy::disallowed_methods, reason = "test reports are read only to be shown")]
 
 use std::fmt::Write;
@@ -6,12 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anstyle::Style;
-use cupel_base::{Error, Result};
 use cupel_driver::{BuildReport, Installed, Session};
 use cupel_exec::{TestResult, TestStatus};
 
 use crate::diagnostics::short_path;
 use crate::exit::Exit;
+use crate::junit::test_cases;
 use crate::terminal::{BAD, DOUBTFUL, GOOD};
 
 /// Labels are padded to the longest, but not beyond this.
@@ -30,7 +30,14 @@ pub fn targets(session: &Session, report: &BuildReport) -> String {
             Some([]) => writeln!(text, "{label} is up to date, and has no outputs"),
             Some(_) => writeln!(text, "{label} is up to date:"),
         };
-        text.extend(target.outputs.iter().flatten().map(|path| indented(session, path)));
+        text.extend(target.outputs.iter().flatten().map(|path| {
+            let line = indented(session, path);
+            let link = session.places.workspace.join(path).metadata();
+            match link.is_err_and(|error| error.kind() == std::io::ErrorKind::NotADirectory) {
+                true => format!("{} (not downloaded)\n", line.trim_end()),
+                false => line,
+            }
+        }));
     }
     text.extend(report.installed.iter().map(|installed| self::installed(session, installed)));
     text
@@ -112,21 +119,6 @@ fn verdict(test: &TestResult) -> String {
     text + if test.cached { " (cached)" } else { "" }
 }
 
-/// The name of each case in a JUnit report, and whether it failed.
-fn test_cases(xml: &str) -> impl Iterator<Item = (String, bool)> {
-    xml.split("<testcase ").skip(1).map(|rest| {
-        let (tag, body) = rest.split_once('>').unwrap_or((rest, ""));
-        let body = if tag.ends_with('/') { "" } else { body.split("</testcase>").next().unwrap_or_default() };
-        let tag = format!(" {tag}");
-        let attribute =
-            |name| tag.split_once(&format!(" {name}=\""))?.1.split('"').next().filter(|value| !value.is_empty());
-        let name = ["classname", "name"].into_iter().filter_map(attribute).collect::<Vec<_>>().join(".");
-        let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&apos;", "'"), ("&amp;", "&")];
-        let name = entities.into_iter().fold(name, |name, (entity, text)| name.replace(entity, text));
-        (name, body.contains("<failure") || body.contains("<error"))
-    })
-}
-
 /// The table that ends a build of several variants.
 pub fn variants(session: &Session, reports: &[BuildReport]) -> String {
     let row = |report: &BuildReport| {
@@ -202,42 +194,5 @@ pub fn seconds(time: Duration) -> String {
         0 => format!("{:.2}s", time.as_secs_f64()),
         1..60 => format!("{:.1}s", time.as_secs_f64()),
         whole => format!("{}m {}s", whole / 60, whole % 60),
-    }
-}
-
-pub fn write_summary_file(session: &Session, exit: Exit, elapsed: Duration) -> Result<()> {
-    let path = match session.options.get_str("summary") {
-        "" => return Ok(()),
-        path => session.places.current_folder.join(path),
-    };
-    let work = session.statistics();
-    let summary = serde_json::json!({
-        "packages_loaded": work.packages_loaded,
-        "targets_analyzed": work.targets_analyzed,
-        "repos_fetched": work.repos_fetched,
-        "actions_run": work.actions_run,
-        "actions_cached": work.actions_cached,
-        "actions_run_remotely": work.remote_runs,
-        "remote_cache_hits": work.remote_hits,
-        "analysis_seconds": work.analysis.as_secs_f64(),
-        "execution_seconds": work.execution.as_secs_f64(),
-        "total_seconds": elapsed.as_secs_f64(),
-        "exit_code": exit as i32,
-    });
-    // In place, since the path may be that of a stream.
-    std::fs::write(&path, format!("{summary:#}\n")).map_err(|cause| Error::io("write", &path, cause))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_the_cases_that_failed() {
-        let xml = r#"<testsuite name="s"><testcase name="a" classname="S"/>
-            <testcase classname="S" name="b&lt;int&gt;"><failure message="no"/></testcase>
-            <testcase name="c"></testcase><error/><testcase "#;
-        let wanted = [("S.a", false), ("S.b<int>", true), ("c", false), ("", false)];
-        assert_eq!(test_cases(xml).collect::<Vec<_>>(), wanted.map(|(name, failed)| (name.to_owned(), failed)));
     }
 }

@@ -1,4 +1,5 @@
 //! `cupel clean`.
+#![expect(clippy::disallowed_methods, reason = "what is removed decides no result")]
 
 use std::path::PathBuf;
 
@@ -32,7 +33,7 @@ pub(crate) fn remove_state(places: &Places, expunges: bool) -> Result<()> {
     // The note goes last, so that `cache gc` knows what an interrupted removal leaves.
     let state = places.repositories().into_iter().chain([places.stores(), places.note()]).filter(|_| expunges);
     for folder in [places.outputs(), places.variants(), places.last_build()].into_iter().chain(external).chain(state) {
-        cupel_exec::remove(&folder).map_err(|cause| Error::io("remove", &folder, cause))?;
+        cupel_base::tree::remove(&folder).map_err(|cause| Error::io("remove", &folder, cause))?;
     }
     if expunges {
         // The user may have chosen a folder that holds other things too. Then it stays.

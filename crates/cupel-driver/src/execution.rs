@@ -12,7 +12,7 @@ use cupel_remote::Connection;
 use crate::request::Analysis;
 use crate::root::ExecutionRoot;
 use crate::variants::Job;
-use crate::{Places, Session, journal, remote, source_paths};
+use crate::{Places, Session, journal, remote, source_paths, strategies};
 
 /// What all variants of a command share.
 pub(crate) struct Means {
@@ -24,7 +24,9 @@ impl Means {
     pub fn new(session: &Session) -> Result<Means> {
         let given = Some(session.options.get_str("local_test_jobs")).filter(|text| !text.is_empty());
         let test_jobs = given.map(|text| syntax::parse_amount(text, host())).transpose()?;
-        let pool = Pool::new(&settings(session)?, test_jobs.map(|jobs| jobs.round() as usize));
+        let settings = settings(session)?;
+        strategies::warn_of_no_executor(session, &settings);
+        let pool = Pool::new(&settings, test_jobs.map(|jobs| jobs.round() as usize));
         Ok(Means { pool, client: remote::connect(session)? })
     }
 
@@ -135,22 +137,15 @@ fn settings(session: &Session) -> Result<Settings> {
     let most = remote::has_server(options).then(|| resources.get("cpu").unwrap_or(&host.cpus).ceil() as usize);
     let jobs = jobs(options)?.min(most.unwrap_or(usize::MAX)).max(1);
 
-    let mut strategies = BTreeMap::from([
-        (String::new(), options.get_list("spawn_strategy").to_vec()),
-        ("Genrule".to_owned(), options.get_list("genrule_strategy").to_vec()),
-    ]);
-    for choice in options.get_list("strategy") {
-        let (mnemonic, names) = choice.rsplit_once('=').unwrap_or(("", choice));
-        strategies
-            .insert(mnemonic.to_owned(), names.split(',').filter(|name| !name.is_empty()).map(String::from).collect());
-    }
     let writable = |path: &String| session.places.workspace.join(crate::places::expand_home(path));
     Ok(Settings {
         jobs,
         keep_going: options.get_bool("keep_going"),
         fresh: options.get_bool("fresh") || options.get_bool("check_determinism"),
         resources,
-        strategies,
+        strategies: strategies::by_mnemonic(options),
+        described_strategies: strategies::by_description(options)?,
+        requirement_changes: strategies::requirement_changes(options)?,
         writable_paths: options.get_list("sandbox_writable_path").iter().map(writable).collect(),
         block_network: !options.get_bool("sandbox_default_allow_network"),
         keeps_sandboxes: options.get_bool("sandbox_debug"),

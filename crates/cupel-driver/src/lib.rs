@@ -26,6 +26,7 @@ mod sdks;
 mod session;
 mod source_paths;
 mod storage;
+mod strategies;
 mod switches;
 mod variants;
 mod view;

@@ -4,14 +4,12 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use cupel_base::names::MARKER;
 use cupel_base::{Error, Result, Str};
 
 use crate::lock::{Access, FolderLock};
 use crate::request::Variant;
 use crate::{Failure, Places, Session};
-
-/// Bazel may share the checkout, and must not take our links for packages.
-pub(crate) const MARKER: &str = "DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
 
 /// Where the execution root lies in its variant's folder.
 pub(crate) const IN_VARIANT: &str = "execroot/_main";

@@ -11,6 +11,7 @@ use std::process::Command;
 
 use cupel_base::{Error, Result};
 use cupel_options::syntax;
+use cupel_plan::quote_all;
 use cupel_plan::{Artifact, RunSpec, TestSpec};
 
 use crate::Session;
@@ -80,7 +81,7 @@ impl Launch {
             (None, text) => Some(with_sources(text, [&places.workspace, &root.path()])),
             (Some(wrapper), text) => {
                 let words = shlex::split(text).unwrap_or_default().into_iter().skip(1);
-                Some(join(std::iter::once(absolute(&wrapper.executable).display().to_string()).chain(words)))
+                Some(quote_all(std::iter::once(absolute(&wrapper.executable).display().to_string()).chain(words)))
             }
         };
         Ok(Launch { executable, runner, arguments, folder, variables, prefix })
@@ -108,9 +109,9 @@ impl Launch {
         // Through a shell, since `env` would take a program with `=` in its path for a variable.
         let script = format!(
             "#!/bin/bash\ncd {} &&\n  exec env {} \\\n  /bin/bash -c {} \"$0\" \"$@\"\n",
-            join([self.folder.display().to_string()]),
-            join(cleared.chain(variables)),
-            join([line]),
+            quote_all([self.folder.display().to_string()]),
+            quote_all(cleared.chain(variables)),
+            quote_all([line]),
         );
         std::fs::write(path, script).map_err(|cause| Error::io("write", path, cause))?;
         // The path may be that of a stream, such as `/dev/stdout`.
@@ -126,7 +127,7 @@ impl Launch {
     }
 
     fn shell_line(&self) -> String {
-        let program = join(self.words());
+        let program = quote_all(self.words());
         self.prefix.as_ref().map_or(program.clone(), |prefix| format!("{prefix} {program}"))
     }
 }
@@ -138,7 +139,7 @@ fn with_sources(prefix: &str, folders: [&Path; 2]) -> String {
         return prefix.to_owned();
     }
     // The last is searched first.
-    let flags = join(folders.iter().rev().map(|folder| format!("--directory={}", folder.display())));
+    let flags = quote_all(folders.iter().rev().map(|folder| format!("--directory={}", folder.display())));
     format!("{program} {flags} {rest}")
 }
 
@@ -146,7 +147,7 @@ fn with_sources(prefix: &str, folders: [&Path; 2]) -> String {
 fn test_variables(session: &Session, root: &ExecutionRoot, test: &TestSpec) -> Result<BTreeMap<String, String>> {
     let scratch = root.state().join(format!("run-{:.16}", cupel_base::Fingerprint::of(&test.label)));
     let (temporary, outputs) = (scratch.join("tmp"), scratch.join("outputs"));
-    cupel_exec::remove(&scratch)
+    cupel_base::tree::remove(&scratch)
         .and_then(|()| [&temporary, &outputs].into_iter().try_for_each(std::fs::create_dir_all))
         .map_err(|cause| Error::io("set up", &scratch, cause))?;
     let runfiles = root.path().join(test.run.runfiles_tree.as_ref().map_or("", |tree| tree.path()));
@@ -168,8 +169,4 @@ fn test_variables(session: &Session, root: &ExecutionRoot, test: &TestSpec) -> R
     let given = given.filter_map(|(name, value)| Some((name, value?.to_owned())));
     let all = protocol.into_iter().filter(|(_, value)| !value.is_empty()).chain(given);
     Ok(all.map(|(name, value)| (name.to_owned(), value)).collect())
-}
-
-fn join(words: impl IntoIterator<Item = String>) -> String {
-    words.into_iter().map(|word| cupel_plan::quote(&word)).collect::<Vec<_>>().join(" ")
 }

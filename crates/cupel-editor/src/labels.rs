@@ -1,10 +1,10 @@
 //! Where labels lead, and how they can go on.
 
+use cupel_base::names::BUILD_FILES;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-const BUILD_FILES: [&str; 2] = ["BUILD.bazel", "BUILD"];
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// Where labels are read from: a folder in a repository.

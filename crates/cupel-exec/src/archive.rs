@@ -23,11 +23,7 @@ pub(crate) fn members_of<'a>(words: &'a [Str], output: &str) -> Option<&'a [Str]
     let is_simple =
         |member: &Str| !member.starts_with(['-', '@', '/']) && names.insert(path::basename(member).to_owned());
     // A script of that name may do anything.
-    let is_binary = || {
-        let mut start = [0; 4];
-        std::fs::File::open(&**program).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-            && start == object::elf::ELFMAG
-    };
+    let is_binary = || crate::disk::magic_number(program.as_str().as_ref()) == Some(object::elf::ELFMAG);
     (is_plain && !members.is_empty() && members.iter().all(is_simple) && is_binary()).then_some(members)
 }
 

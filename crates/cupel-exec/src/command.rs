@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+pub use cupel_base::names::DEFAULT_PATH;
 use cupel_base::{Result, Str, bail, error, path};
 use cupel_plan::{CommandLine, quote};
 use serde::Serialize;
@@ -13,7 +14,6 @@ use crate::files::{Aspect, Content, FileId};
 const LONG_COMMAND: usize = 32_768;
 /// Linux refuses a word of 128 KiB.
 const LONG_WORD: usize = 128_000;
-pub const DEFAULT_PATH: &str = "/bin:/usr/bin:/usr/local/bin";
 
 #[derive(Clone, Serialize)]
 pub struct Command {
@@ -53,8 +53,11 @@ impl Command {
 /// A command that a person can paste into a shell.
 pub(crate) fn show(folder: &std::path::Path, env: &BTreeMap<Str, Str>, words: &[Str]) -> String {
     let env: String = env.iter().map(|(name, value)| format!("    {name}={} \\\n", quote(value))).collect();
-    let words: Vec<_> = words.iter().map(|word| quote(word)).collect();
-    format!("(cd {} && \\\n  exec env - \\\n{env}  {})\n", quote(&folder.to_string_lossy()), words.join(" "))
+    format!(
+        "(cd {} && \\\n  exec env - \\\n{env}  {})\n",
+        quote(&folder.to_string_lossy()),
+        cupel_plan::quote_all(words)
+    )
 }
 
 /// The program that `name` starts, and the files of the host that decide it.

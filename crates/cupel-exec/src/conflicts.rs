@@ -37,7 +37,7 @@ impl Claims {
                 return Err(nested(inner, path, *other));
             }
             self.outputs.insert(path.clone(), (node, action.owner));
-            for folder in path.rmatch_indices('/').map(|(end, _)| &path[..end]) {
+            for folder in cupel_base::path::folders_above(path).rev() {
                 if self.folders.contains_key(folder) {
                     break;
                 }

@@ -106,7 +106,7 @@ impl Repeat {
         };
         let (outputs, file) = (self.outputs.clone(), self.file.as_deref());
         let job = Job { build, graph, node, spawn, inputs: self.inputs, outputs, file };
-        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements);
+        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements, || action.description());
         let paths: Vec<&str> = self.outputs.iter().map(|output| build.state.files.path(output.0).as_str()).collect();
         let (root, aside) = (&build.request.folders.exec_root, folder.join("first"));
         let first = contents(root, &paths)?;

@@ -6,33 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use cupel_base::fs::is_absent;
-
-/// Removes a file, link or whole folder, read-only parts too. Never follows a link; absence is no error.
-pub fn remove(path: &Path) -> io::Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if is_absent(&error) => Ok(()),
-        Err(_) if fs::symlink_metadata(path)?.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            make_writable(path)?;
-            fs::remove_dir_all(path)
-        }),
-        result => result,
-    }
-}
-
-fn make_writable(root: &Path) -> io::Result<()> {
-    let mut pending = vec![root.to_owned()];
-    while let Some(folder) = pending.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o755))?;
-        for entry in fs::read_dir(folder)? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() {
-                pending.push(entry.path());
-            }
-        }
-    }
-    Ok(())
-}
+pub(crate) use cupel_base::tree::remove;
 
 /// Removes all in `folder` but the real folders named in `kept`.
 pub(crate) fn empty(folder: &Path, kept: &[&str]) -> io::Result<()> {

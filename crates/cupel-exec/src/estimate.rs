@@ -1,6 +1,7 @@
 //! What each node of a graph will take, from what it took the last time: the resources, and how urgent it is.
 
 use cupel_base::Result;
+use cupel_base::names::CUDA_COMPILE;
 use cupel_plan::Resources;
 
 use crate::build::Build;
@@ -25,7 +26,7 @@ pub(crate) struct Estimates {
 /// For a command that has never run here.
 fn first_guess(mnemonic: &str) -> Cost {
     let (milliseconds, peak_megabytes) = match mnemonic {
-        "CudaCompile" => (10_000, 1536),
+        CUDA_COMPILE => (10_000, 1536),
         _ if mnemonic.ends_with("Link") => (500, 768),
         _ if mnemonic.ends_with("Compile") => (1000, 256),
         _ if mnemonic.ends_with("Archive") => (10, 0),

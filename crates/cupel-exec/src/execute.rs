@@ -26,13 +26,18 @@ pub fn execute(request: &Request) -> Result<Outcome> {
         });
         conclude(build, outcome)
     };
-    let (first, loss) = with_build(request, true, |build| {
-        Ok((round(build)?, build.remote.loss.get().filter(|_| !build.should_stop()).cloned()))
+    let (first, ended, loss) = with_build(request, true, |build| {
+        Ok((
+            round(build)?,
+            build.remote.ended.clone(),
+            build.remote.loss.get().filter(|_| !build.should_stop()).cloned(),
+        ))
     })?;
     let Some(loss) = loss else { return Ok(first) };
     // With every output downloaded as it is made, nothing can be lost again.
     request.reporter.report(Event::Info(format!("Outputs that were not downloaded are made again: {loss}")));
     with_build(request, false, |build| {
+        build.remote.ended = ended.clone();
         build.errors.lock().extend(first.errors.iter().cloned());
         (build.actions_run, build.remote_runs) = (first.actions_run.into(), first.remote_runs.into());
         round(build)
@@ -84,7 +89,7 @@ fn conclude(build: &Build, result: Result<Outcome, Halt>) -> Result<Outcome> {
     }
     if request.remote.is_some() {
         // It holds only what a killed build left.
-        let _ = crate::remove(&build.downloads_folder());
+        let _ = crate::disk::remove(&build.downloads_folder());
     }
     if let Some(limit) = request.settings.cache_limit {
         build.try_caching(build.cache.keep_within(limit));

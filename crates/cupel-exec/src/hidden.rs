@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use cupel_base::names::CPP_LINK;
 use cupel_base::{Error, Label, Str, path};
 use regex::Regex;
 
@@ -44,7 +45,7 @@ pub(crate) fn explain_action(job: &Job, words: &[Str], messages: &[u8], error: E
         _ if name.contains(".runfiles/") => format!("add `{label}` to the `data` of the tool that reads it"),
         ("Genrule", true) => format!("add `{label}` to `tools`, and write `$(location {label})`"),
         ("Genrule", false) => format!("add `{label}` to `srcs`, and write `$(location {label})`"),
-        ("CppLink", _) => format!("add `{label}` to `additional_linker_inputs`"),
+        (CPP_LINK, _) => format!("add `{label}` to `additional_linker_inputs`"),
         (_, is_program) => format!(
             "list `{label}` in an attribute, such as `{}`, that the rule passes to the action's `{}`",
             if is_program { "tools" } else { "srcs" },
@@ -119,9 +120,9 @@ impl View<'_> {
     /// As the owner's BUILD file would spell it.
     fn label_of(&self, file: &str) -> String {
         let is_package = |folder: &&str| {
-            ["BUILD", "BUILD.bazel"].iter().any(|name| self.absolute(&path::join(folder, name)).is_file())
+            cupel_base::names::BUILD_FILES.iter().any(|name| self.absolute(&path::join(folder, name)).is_file())
         };
-        let package = file.rmatch_indices('/').map(|(end, _)| &file[..end]).find(is_package).unwrap_or("");
+        let package = path::folders_above(file).rev().find(is_package).unwrap_or("");
         let name = path::strip_dir(file, package).unwrap_or(file);
         match package.strip_prefix("external/").map(|rest| rest.split_once('/').unwrap_or((rest, ""))) {
             _ if *package == *self.owner.package().exec_path() => name.to_owned(),

@@ -44,7 +44,7 @@ mod twins;
 
 pub use cache::{size_on_disk, trim_cache};
 pub use command::{Command, DEFAULT_PATH};
-pub use disk::{magic_number, make_folders, remove, walk};
+pub use disk::{magic_number, make_folders, walk};
 pub use execute::{execute, forecast};
 pub use forecast::Pending;
 pub use history::recall_reads;

@@ -64,7 +64,7 @@ pub(crate) fn on_worker(job: &Job, unused: Option<&[u8]>, depfile: Option<&[u8]>
 
 /// The declared file, or the declared folder around it, that `path` names. `declared` is sorted.
 pub(crate) fn find_declared(files: &Files, declared: &[FileId], path: &str) -> Option<FileId> {
-    let places = [path].into_iter().chain(path.rmatch_indices('/').map(|(end, _)| &path[..end]));
+    let places = [path].into_iter().chain(path::folders_above(path).rev());
     let mut known = places.flat_map(|place| [Aspect::Contents, Aspect::Link].map(|aspect| (place, aspect)));
     known.find_map(|(place, aspect)| files.find(place, aspect).filter(|file| declared.binary_search(file).is_ok()))
 }

@@ -29,6 +29,8 @@ pub(crate) enum Page {
     Actions(usize),
     /// Its tests, if all passed.
     Passes(usize),
+    /// The key with which the test of this log last failed, unless it has passed since.
+    Failure(FileId),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,7 +77,10 @@ fn request_fingerprint(build: &Build) -> Fingerprint {
     let request = build.request;
     let programs = request.tests.iter().map(|test| &test.spec.run).chain(&request.test_settings.wrapper);
     let programs: Vec<_> = programs.map(|run| (&run.executable, &run.runfiles_tree)).collect();
-    let settings = (&request.settings.strategies, request.folders.workspace.as_os_str().as_encoded_bytes());
+    let described = Vec::from_iter(request.settings.described_strategies.iter().map(|it| (it.0.as_str(), &it.1)));
+    let changes = Vec::from_iter(request.settings.requirement_changes.iter().map(|it| (it.0.as_str(), &it.1, it.2)));
+    let settings =
+        (&request.settings.strategies, described, changes, request.folders.workspace.as_os_str().as_encoded_bytes());
     let workers = request.remote.as_ref().and_then(|remote| Some((remote.executor?, &remote.default_properties)));
     Fingerprint::of(&(request.plan.fingerprint(), request.artifacts.fingerprint(), programs, settings, workers))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use cupel_base::{Depset, Error, Label, Reporter, Str};
 use cupel_plan::{Artifact, Plan, RunSpec, TestSpec};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::remote::Remote;
@@ -59,6 +60,10 @@ pub struct Settings {
     pub resources: BTreeMap<String, f64>,
     /// Names of strategies in order of preference, by mnemonic. The empty mnemonic stands for all others.
     pub strategies: BTreeMap<String, Vec<String>>,
+    /// The same by a pattern that is found in the description. The last that is wins, over the mnemonic too.
+    pub described_strategies: Vec<(Regex, Vec<String>)>,
+    /// In order: for the mnemonics that match, a requirement, and whether it is added or dropped.
+    pub requirement_changes: Vec<(Regex, String, bool)>,
     pub writable_paths: Vec<PathBuf>,
     /// Keep sandboxed actions off the network unless they are tagged `requires-network`.
     pub block_network: bool,

@@ -6,13 +6,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use cupel_base::names::MARKER;
 use cupel_base::{Error, RepoName, Result};
 
 use crate::{Folders, disk};
 
 const OWN_FOLDERS: [&str; 2] = ["bazel-out", "external"];
-/// The start of the name of the file that keeps Bazel out of the execution root.
-const MARKER: &str = "DONT_FOLLOW_SYMLINKS_";
 
 pub(crate) fn link_sources(folders: &Folders, repositories: &[(RepoName, PathBuf)]) -> Result<()> {
     try_link_sources(folders, repositories).map_err(|cause| Error::io("set up", &folders.exec_root, cause))

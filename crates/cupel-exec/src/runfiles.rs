@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
+use cupel_base::path::folders_above;
 use cupel_base::{Error, Result, path};
 use cupel_plan::{Artifact, ArtifactKind, Runfiles, RunfilesTree};
 
@@ -18,10 +19,6 @@ pub(crate) const REPO_MAPPING: &str = "_repo_mapping";
 
 /// What is at each path of a tree. `None` is an empty file.
 pub(crate) struct Layout<'a>(pub BTreeMap<String, Option<&'a Artifact>>);
-
-fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end])
-}
 
 impl<'a> Layout<'a> {
     pub fn of(runfiles: &'a Runfiles) -> Layout<'a> {

@@ -118,17 +118,27 @@ impl<'a> Job<'a> {
     }
 
     pub fn perform(&self, slots: Option<&mut Slots>) -> Result<(), Halt> {
+        let (failures, output) = (&self.build.remote.ended.failures, self.path(self.outputs[0].0));
+        if let Some(error) = failures.get(output) {
+            return Err(error.clone().into());
+        }
+        let result = self.settle(slots);
+        if let Err(Halt::Failed(error)) = &result {
+            failures.insert(output.clone(), error.clone());
+        }
+        result
+    }
+
+    fn settle(&self, slots: Option<&mut Slots>) -> Result<(), Halt> {
         let (build, spawn, action) = (self.build, self.spawn, &*self.node.reference);
         let (files, sets) = (&build.state.files, &build.state.sets);
         let env = build.resolve(&spawn.env);
-        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements);
+        let strategy = Strategy::new(build, &action.mnemonic, &spawn.requirements, || self.description());
         let worker = slots.is_none().then(|| Worker::choose(build, &strategy, spawn.properties.as_ref())).flatten();
         let name = self.program_name()?;
         let is_input = || sets.flatten(&[self.inputs]).contains(&files.id(&name, Aspect::Contents));
-        let (program, host_files) = match !name.contains('/') && is_input() {
+        let (program, host_files) = match !name.contains('/') && (worker.is_some() || is_input()) {
             true => (name, Vec::new()),
-            // A worker may have a program that this machine lacks.
-            false if worker.is_some() => find_program(build, &name, &env).unwrap_or((name, Vec::new())),
             false => find_program(build, &name, &env).map_err(|error| error.context(self.description()))?,
         };
 

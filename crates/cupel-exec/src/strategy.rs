@@ -24,11 +24,20 @@ pub(crate) struct Strategy {
 }
 
 impl Strategy {
-    pub fn new(build: &Build, mnemonic: &Str, requirements: &BTreeMap<Str, Str>) -> Strategy {
+    pub fn new(
+        build: &Build,
+        mnemonic: &Str,
+        requirements: &BTreeMap<Str, Str>,
+        description: impl Fn() -> String,
+    ) -> Strategy {
         let settings = &build.request.settings;
-        let requires = |name: &str| requirements.contains_key(name);
+        let requires = |name: &str| {
+            let change = settings.requirement_changes.iter().rfind(|it| it.1 == name && it.0.is_match(mnemonic));
+            change.map_or_else(|| requirements.contains_key(name), |change| change.2)
+        };
+        let described = settings.described_strategies.iter().rfind(|it| it.0.is_match(&description())).map(|it| &it.1);
         let named = |mnemonic: &str| settings.strategies.get(mnemonic).filter(|names| !names.is_empty());
-        let names = named(mnemonic).or_else(|| named("")).map_or(&[][..], Vec::as_slice);
+        let names = described.or_else(|| named(mnemonic)).or_else(|| named("")).map_or(&[][..], Vec::as_slice);
         let mut choices: Vec<Isolation> = names.iter().flat_map(|name| isolations(name)).copied().collect();
         if requires("local") || requires("no-sandbox") {
             choices = vec![Isolation::None];

@@ -3,15 +3,13 @@
 use std::path::PathBuf;
 
 use cupel_base::memo::{Context, FileKind, Key};
+pub(crate) use cupel_base::names::BUILD_FILES;
 use cupel_base::{Error, Label, Location, PackageId, RepoMapping, RepoName, Result, Str, error, memo_key, path};
 use serde::{Deserialize, Serialize};
 
 use crate::build::{PackageDefaults, repo_file};
 use crate::glob::matches_path;
 use crate::repositories;
-
-/// In order of preference.
-pub(crate) const BUILD_NAMES: [&str; 2] = ["BUILD.bazel", "BUILD"];
 
 #[derive(Serialize, Deserialize)]
 pub struct TreeKey(pub RepoName);
@@ -107,7 +105,7 @@ impl Tree {
     /// The name of the folder's BUILD file, if it is a package.
     pub fn build_file(&self, ctx: &Context, folder: &str) -> Result<Option<&'static str>> {
         if !self.is_ignored(folder) && !self.is_deleted(folder) {
-            for name in BUILD_NAMES {
+            for name in BUILD_FILES {
                 if ctx.file_kind(&self.path(folder).join(name))? == FileKind::File {
                     return Ok(Some(name));
                 }

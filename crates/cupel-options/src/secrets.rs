@@ -1,5 +1,7 @@
 //! Flags whose values may hold credentials, made fit to show and to store.
 
+use cupel_base::secrets::UrlParts;
+
 const HEADERS: [&str; 5] =
     ["remote_header", "remote_cache_header", "remote_exec_header", "remote_downloader_header", "bes_header"];
 const ADDRESSES: [&str; 4] = ["remote_cache", "remote_http_cache", "remote_executor", "bes_backend"];
@@ -15,10 +17,9 @@ fn mask_value(flag: &str, value: &str) -> Option<String> {
 
 /// Without its login and its query.
 pub fn mask_address(address: &str) -> String {
-    let (scheme, rest) = address.split_at(address.find("://").map_or(0, |at| at + 3));
-    let (login, rest) = rest.rsplit_once('@').map_or((String::new(), rest), |(_, rest)| (format!("{STARS}@"), rest));
-    let rest = rest.split_once('?').map_or(rest.to_owned(), |(place, _)| format!("{place}?{STARS}"));
-    format!("{scheme}{login}{rest}")
+    let UrlParts { scheme, login, place, query } = cupel_base::secrets::parts(address);
+    let shown = |part: &str, mask| if part.is_empty() { "" } else { mask };
+    [scheme, shown(login, "***@"), place, shown(query, "?***")].concat()
 }
 
 /// The words of a command line or an rc line.

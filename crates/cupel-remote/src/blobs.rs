@@ -4,6 +4,8 @@
 use std::fs;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cupel_base::DigestBuilder;
 use cupel_exec::remote::{Blob, File, Source};
@@ -63,11 +65,17 @@ impl Write for Sink<'_> {
 }
 
 fn changed(path: &Path) -> Trouble {
-    Kind::Changed.because(format_args!("`{}` is gone, or changed during the build", path.display()))
+    match fs::metadata(path) {
+        // So a placeholder's link answers.
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => {
+            Kind::Gone.because(format_args!("the server no longer has `{}`", path.display()))
+        }
+        _ => Kind::Changed.because(format_args!("`{}` changed during the build", path.display())),
+    }
 }
 
 /// The file at `path`, at `offset`, if it holds `blob`.
-pub(crate) fn open_checked(path: &Path, blob: Blob, offset: u64) -> Result<fs::File> {
+fn open_checked(path: &Path, blob: Blob, offset: u64) -> Result<fs::File> {
     let open = || {
         let mut file = fs::File::open(path).ok()?;
         let is_same = file.metadata().ok()?.len() == blob.size;
@@ -82,7 +90,7 @@ pub(crate) fn open(file: &File, offset: u64) -> Result<Box<dyn Read + Send>> {
     match &file.source {
         Source::Disk(path) => Ok(Box::new(open_checked(path, file.blob, offset)?)),
         Source::Memory(bytes) => Ok(Box::new(io::Cursor::new(bytes[offset as usize..].to_vec()))),
-        Source::Server => Err(Kind::Changed.because("a blob is only on a server")),
+        Source::Server => Err(Kind::Gone.because("a blob is only on a server")),
     }
 }
 
@@ -90,4 +98,31 @@ pub(crate) fn read(file: &File) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open(file, 0)?.take(file.blob.size).read_to_end(&mut bytes).map_err(|cause| Kind::Changed.because(cause))?;
     Ok(bytes)
+}
+
+/// Cuts an upload into pieces, and counts those that were taken.
+pub(crate) struct Pieces {
+    bytes: Option<Box<dyn Read + Send>>,
+    pub taken: Arc<AtomicU64>,
+}
+
+impl Pieces {
+    pub const SIZE: u64 = 256 << 10;
+
+    pub fn new(bytes: Box<dyn Read + Send>) -> Pieces {
+        Pieces { bytes: Some(bytes), taken: Arc::default() }
+    }
+}
+
+/// The last piece is the one that is not full. It never comes if the bytes cannot be read.
+impl Iterator for Pieces {
+    type Item = Vec<u8>;
+
+    fn next(&mut self) -> Option<Vec<u8>> {
+        let (mut bytes, mut piece) = (self.bytes.take()?, Vec::new());
+        let is_full = bytes.by_ref().take(Pieces::SIZE).read_to_end(&mut piece).ok()? as u64 == Pieces::SIZE;
+        self.bytes = is_full.then_some(bytes);
+        self.taken.fetch_add(1, Ordering::Relaxed);
+        Some(piece)
+    }
 }

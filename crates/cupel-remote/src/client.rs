@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -41,7 +41,8 @@ struct Shared {
     death: OnceLock<Error>,
     turns: Semaphore,
     uploads: Arc<Uploads>,
-    has_warned: AtomicBool,
+    /// The names of those that have had their one warning.
+    has_warned: Mutex<Vec<String>>,
 }
 
 impl Connection {
@@ -109,8 +110,10 @@ impl Shared {
         })
     }
 
-    fn warn(&self, warning: Error) {
-        if !self.has_warned.swap(true, Ordering::Relaxed) {
+    fn warn(&self, store: &Store, warning: Error) {
+        let mut has_warned = self.has_warned.lock();
+        if !has_warned.contains(&store.name) {
+            has_warned.push(store.name.clone());
             self.config.reporter.report(Event::Warning(warning));
         }
     }
@@ -121,13 +124,13 @@ impl Shared {
         let is_vital = self.executor.is_some() && !matches!(store.backend, Backend::Disk(_));
         match trouble.kind {
             Kind::Local => return Fault::Local(error),
-            Kind::Missing | Kind::Changed => store.forget(),
+            Kind::Missing => store.forget(),
             kind if kind.is_general() && is_vital => return Fault::Dead(self.death.get_or_init(|| error).clone()),
             kind if kind.is_general() => {
                 store.is_given_up.store(true, Ordering::Relaxed);
-                self.warn(error.clone().note("the build goes on without it"));
+                self.warn(store, error.clone().note("the build goes on without it"));
             }
-            _ => self.warn(error.clone().note("such results are made again")),
+            _ => self.warn(store, error.clone().note("the action runs in its place")),
         }
         Fault::Lost(error.message.clone())
     }
@@ -160,7 +163,7 @@ impl Shared {
             _ => self.copy_result(task, order, &result, trees).await,
         }
         drop(files);
-        Ok(Some(Made { is_cached: true, ..made }))
+        Ok(Some(Made { is_cached: true, is_from_disk: matches!(store.backend, Backend::Disk(_)), ..made }))
     }
 
     /// Into the disk cache, where it holds once its files have been downloaded.
@@ -186,18 +189,24 @@ impl Shared {
             return;
         }
         // A file that has changed is a later result's, or the user's.
-        let Some(trouble) = give.await.err().filter(|trouble| trouble.kind != Kind::Changed) else { return };
+        let Some(trouble) = give.await.err().filter(|trouble| !matches!(trouble.kind, Kind::Changed | Kind::Gone))
+        else {
+            return;
+        };
         let is_final = trouble.kind.is_general() || trouble.kind == Kind::Full;
         store.takes_no_more.fetch_or(is_final, Ordering::Relaxed);
         let warning = trouble.to_error(&store.name);
         let warning = warning.note(if is_final { "no more is uploaded to it" } else { "a result was not uploaded" });
-        self.warn(match trouble.kind {
-            Kind::Denied => warning.help("`--noremote_upload_local_results` only reads it"),
-            _ => warning,
-        });
+        self.warn(
+            store,
+            match trouble.kind {
+                Kind::Denied => warning.help("`--noremote_upload_local_results` only reads it"),
+                _ => warning,
+            },
+        );
     }
 
-    async fn download(&self, files: &[(Blob, PathBuf)]) -> Result<(), Fault> {
+    async fn download(&self, files: &[(Blob, PathBuf)], may_keep: bool) -> Result<(), Fault> {
         let local = |trouble: Trouble| Fault::Local(trouble.to_error(""));
         let mut first = FxHashMap::<Blob, &Path>::default();
         let mut lacking = Vec::new();
@@ -230,7 +239,7 @@ impl Shared {
                 || self.death.get().map_or(Fault::Lost("no cache can be asked".into()), |it| Fault::Dead(it.clone()));
             let cache = self.usable(&self.cache).ok_or_else(gone)?;
             cache.download(&lacking).await.map_err(|trouble| self.fault(cache, &trouble))?;
-            if let Some(disk) = self.usable(&self.disk) {
+            if let Some(disk) = self.usable(&self.disk).filter(|_| may_keep) {
                 let file = |&(blob, path): &(Blob, &Path)| File {
                     blob,
                     is_executable: false,
@@ -257,7 +266,8 @@ impl Shared {
         };
         let name = format!("the remote executor `{}`", executor.server.address.shown);
         let fault = |name: &str, trouble: Trouble| match trouble.kind {
-            Kind::Changed => Fault::Lost(trouble.message),
+            Kind::Gone => Fault::Lost(trouble.message),
+            Kind::Changed => Fault::Local(Error::new(trouble.message).help("build again")),
             kind if kind.is_general() => Fault::Dead(self.death.get_or_init(|| trouble.to_error(name)).clone()),
             _ => Fault::Refused(trouble.to_error(name)),
         };
@@ -289,14 +299,28 @@ impl Shared {
         let Some(result) = response.result.or(has_timed_out.then(ActionResult::default)) else {
             return Err(fault(&name, Kind::Corrupt.because("its response has no result")));
         };
-        let (made, trees) = self.read_result(store, task, &result).await.map_err(|trouble| match trouble.kind {
+        let read = self.read_result(store, task, &result).await;
+        if response.cached_result
+            && !afresh
+            && read.as_ref().is_err_and(|it| matches!(it.kind, Kind::Corrupt | Kind::Missing))
+        {
+            return Box::pin(self.execute(task, order, true, operation)).await;
+        }
+        let (made, trees) = read.map_err(|trouble| match trouble.kind {
             Kind::Corrupt => Fault::Refused(trouble.to_error(&name)),
             _ => self.fault(store, &trouble),
         })?;
         if !has_timed_out {
             self.copy_result(task, order, &result, trees).await;
         }
-        Ok(Made { is_cached: response.cached_result, exit_code: made.exit_code.filter(|_| !has_timed_out), ..made })
+        let remark =
+            Some(executor.server.tidy(Kind::Refused.because(response.message)).message).filter(|it| !it.is_empty());
+        Ok(Made {
+            remark,
+            is_cached: response.cached_result,
+            exit_code: made.exit_code.filter(|_| !has_timed_out),
+            ..made
+        })
     }
 
     async fn store(&self, task: &Task, root: &Folder, replaces: bool) {
@@ -322,7 +346,12 @@ impl Client for Connection {
         let cache = shared.usable(&shared.cache).filter(|_| task.reach.reads_remote && shared.config.accepts_cached);
         disk.into_iter().chain(cache).find_map(|store| {
             let found = shared.wait(stop, shared.look_in(store, task, &order)).ok()?;
-            found.map_err(|trouble| shared.fault(store, &trouble)).ok()?
+            let fault = found.as_ref().err().map(|trouble| shared.fault(store, trouble));
+            // A worker's task hears of it when it is to run.
+            if let (Some(Fault::Dead(error)), false) = (fault, task.is_for_worker) {
+                shared.warn(store, error.note("what runs on this machine goes on without it"));
+            }
+            found.ok()?
         })
     }
 
@@ -338,8 +367,8 @@ impl Client for Connection {
         made?
     }
 
-    fn download(&self, files: &[(Blob, PathBuf)], stop: Stop) -> Result<(), Fault> {
-        self.0.wait(stop, self.0.download(files))?
+    fn download(&self, files: &[(Blob, PathBuf)], may_keep: bool, stop: Stop) -> Result<(), Fault> {
+        self.0.wait(stop, self.0.download(files, may_keep))?
     }
 
     fn store(&self, task: Task, root: Arc<Folder>, replaces: bool) {
@@ -348,6 +377,11 @@ impl Client for Connection {
     }
 
     fn warn(&self, warning: Error) {
-        self.0.warn(warning);
+        self.0
+            .cache
+            .as_ref()
+            .or(self.0.disk.as_ref())
+            .into_iter()
+            .for_each(|store| self.0.warn(store, warning.clone()));
     }
 }

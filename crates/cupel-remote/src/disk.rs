@@ -30,17 +30,8 @@ impl Disk {
     }
 
     fn write(&self, kind: &str, blob: Blob, mut bytes: impl io::Read) -> Result<()> {
-        let path = self.path(kind, blob);
-        let mut write = || -> io::Result<()> {
-            let folder = path.parent().unwrap_or(&path);
-            fs::create_dir_all(folder)?;
-            // The user's umask decides who else may read it.
-            let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-            let mut file = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
-            io::copy(&mut bytes, &mut file)?;
-            Ok(file.persist(&path).map(drop)?)
-        };
-        write().map_err(|cause| Kind::Unusable.because(cause))
+        let fill = |file: &mut fs::File| io::copy(&mut bytes, file).map(drop);
+        cupel_base::fs::fill_atomically(&self.path(kind, blob), fill).map_err(|cause| Kind::Unusable.because(cause))
     }
 
     pub fn has(&self, blob: Blob) -> bool {

@@ -2,15 +2,16 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::ActionResult;
-use cupel_exec::remote::{Blob, File, Source};
+use cupel_exec::remote::{Blob, File};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use prost::Message;
 use reqwest::{Body, Certificate, Client, Identity, Method, RequestBuilder, Response};
 
-use crate::blobs::{self, Sink};
+use crate::blobs::{self, Pieces, Sink};
 use crate::patience::Server;
 use crate::store::SIDE_BY_SIDE;
 use crate::trouble::{Kind, Result, Trouble, root_cause};
@@ -61,8 +62,8 @@ impl Http {
         Ok(client.request(method, url).headers(self.server.headers()?))
     }
 
-    async fn send(&self, request: RequestBuilder, bytes: u64) -> Result<Response> {
-        let response = self.server.within(bytes, request.send()).await?;
+    async fn send(&self, request: RequestBuilder, progress: &AtomicU64) -> Result<Response> {
+        let response = self.server.while_moving(progress, request.send()).await?;
         let kind = match response.status().as_u16() {
             200..=299 => return Ok(response),
             404 | 410 => Kind::Missing,
@@ -77,7 +78,7 @@ impl Http {
 
     /// Stops early if `sink` takes no more.
     async fn get(&self, kind: &str, blob: Blob, mut sink: impl FnMut(&[u8]) -> bool) -> Result<()> {
-        let mut response = self.send(self.request(Method::GET, kind, blob)?, 0).await?;
+        let mut response = self.send(self.request(Method::GET, kind, blob)?, &0.into()).await?;
         if response.status() == reqwest::StatusCode::NO_CONTENT {
             return Err(Kind::Missing.because("it answers 204 No Content"));
         }
@@ -103,7 +104,7 @@ impl Http {
 
     pub async fn keep_result(&self, action: Blob, result: &ActionResult) -> Result<()> {
         let request = || Ok::<_, Trouble>(self.request(Method::PUT, "ac", action)?.body(result.encode_to_vec()));
-        self.server.retrying(async || self.send(request()?, 0).await.map(drop)).await
+        self.server.retrying(async || self.send(request()?, &0.into()).await.map(drop)).await
     }
 
     pub async fn download(&self, files: &[(Blob, &Path)]) -> Result<()> {
@@ -120,12 +121,11 @@ impl Http {
     /// Without asking what is there: a plain web server may hold a damaged copy, which this replaces.
     pub async fn upload(&self, files: &[Arc<File>]) -> Result<()> {
         let upload = async |file: &File| {
-            let body: Body = match &file.source {
-                Source::Disk(path) => tokio::fs::File::from_std(blobs::open_checked(path, file.blob, 0)?).into(),
-                _ => blobs::read(file)?.into(),
-            };
+            let pieces = Pieces::new(blobs::open(file, 0)?);
+            let progress = pieces.taken.clone();
+            let body = Body::wrap_stream(stream::iter(pieces.map(Ok::<_, std::io::Error>)));
             let request = self.request(Method::PUT, "cas", file.blob)?.header("content-length", file.blob.size);
-            self.send(request.body(body), file.blob.size).await.map(drop)
+            self.send(request.body(body), &progress).await.map(drop)
         };
         let upload = &upload;
         let each = stream::iter(files).map(Ok);

@@ -1,7 +1,7 @@
 //! What every request to a server has in common: its headers, its time limit and its retries.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -50,6 +50,22 @@ impl Server {
         match tokio::time::timeout(limit, work).await {
             Ok(result) => result.map_err(Into::into),
             Err(_) => Err(Kind::Slow.because(format_args!("no answer came in {limit:?}"))),
+        }
+    }
+
+    /// Gives an upload the time limit anew for as long as `progress` moves.
+    pub async fn while_moving<T, E: Into<Trouble>>(
+        &self,
+        progress: &AtomicU64,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let before = progress.load(Ordering::Relaxed);
+            match self.within(0, async { Ok::<_, Trouble>(work.as_mut().await) }).await {
+                Err(_) if progress.load(Ordering::Relaxed) != before => {}
+                result => return result?.map_err(Into::into),
+            }
         }
     }
 

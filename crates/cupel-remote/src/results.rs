@@ -61,7 +61,7 @@ pub(crate) fn read(task: &Task, result: &api::ActionResult, trees: &[Vec<u8>]) -
         outputs.add_tree(declared(&output.path)?, tree)?;
     }
     let is_misplaced = |path: &&String| {
-        let mut above = path.match_indices('/').filter_map(|(end, _)| outputs.0.get(&path[..end]));
+        let mut above = cupel_base::path::folders_above(path).filter_map(|folder| outputs.0.get(folder));
         above.any(|node| !matches!(node, Node::Folder(_)))
     };
     if let Some(path) = outputs.0.keys().find(is_misplaced) {
@@ -80,10 +80,10 @@ pub(crate) fn read(task: &Task, result: &api::ActionResult, trees: &[Vec<u8>]) -
     });
     Ok(Made {
         exit_code: Some(result.exit_code),
-        is_cached: false,
         duration: Duration::from_secs_f64(span.unwrap_or(0.0).clamp(0.0, 1e6)),
         outputs: outputs.0.into_iter().collect(),
         printed,
+        ..Made::default()
     })
 }
 

@@ -31,8 +31,10 @@ pub(crate) enum Kind {
     Corrupt,
     /// It turns down this one request.
     Refused,
-    /// A file to upload is gone, or has changed.
+    /// A file to upload is not what it was.
     Changed,
+    /// A file to upload was never downloaded.
+    Gone,
     /// This machine cannot write a download.
     Local,
 }
@@ -83,7 +85,7 @@ impl Trouble {
             Kind::Missing => ("has lost something", ""),
             Kind::Corrupt => ("sent damaged data", ""),
             Kind::Unready | Kind::Refused => ("refuses a request", ""),
-            Kind::Changed | Kind::Local => return Error::environment(&self.message),
+            Kind::Changed | Kind::Gone | Kind::Local => return Error::environment(&self.message),
         };
         let error = Error::environment(format!("{subject} {state}: {}", self.message));
         if help.is_empty() { error } else { error.help(help) }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::bzlmod::module::Pin;
 use crate::bzlmod::usages::ExtensionId;
-use crate::fetch::http::holds_secret;
+use crate::fetch::secrets::holds_secret;
 use crate::rule::class::RuleClass;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -44,7 +44,7 @@ async fn real_one_has(ctx: &Context, repo: RepoName, path: &str) -> Result<Optio
     }
     // What is wanted may be a package, whose file has two names, or a target that its package spells out.
     let name = cupel_base::path::basename(path);
-    for file in ["BUILD.bazel", "BUILD"] {
+    for file in cupel_base::names::BUILD_FILES {
         if let Some(text) = ctx.read_file(&wanted.with_file_name(file))? {
             return Ok(Some(name == "BUILD" || String::from_utf8_lossy(&text).contains(&format!("\"{name}\""))));
         }

@@ -11,7 +11,7 @@ mod source;
 
 pub use crate::bridge::legacy_provider;
 pub use bridge::provider::{add_builtins, provider_id};
-pub use bridge::{add_value, arguments, as_value, call, function_ref, resolve, to_fresh, to_heap, to_value, type_name};
+pub use bridge::{add_value, arguments, as_value, call, resolve, to_fresh, to_heap, to_value, type_name};
 pub use cupel_value::Origin;
 pub use error::{Raise, from_starlark};
 pub use evaluation::{

@@ -70,6 +70,11 @@ pub trait Native: Any + Send + Sync {
         None
     }
 
+    /// For a toolchain: what an action that uses it takes from the machine.
+    fn host_inputs(&self) -> Option<cupel_base::Shared<cupel_plan::HostInputs>> {
+        None
+    }
+
     /// What `str` and `repr` give, if not the type's name or the fields.
     fn describe(&self) -> Option<String> {
         None

@@ -103,9 +103,20 @@ impl RuleContext {
 
     fn add_requirements(&self, spawn: &mut cupel_plan::Spawn, group: &str) {
         spawn.properties = self.exec_properties(group);
+        spawn.host = spawn.host.take().or_else(|| self.host_inputs());
         for (name, value) in self.requirements() {
             spawn.requirements.entry(name).or_insert(value);
         }
+    }
+
+    /// Any command of a rule that has a toolchain may run it.
+    fn host_inputs(&self) -> Option<cupel_base::Shared<cupel_plan::HostInputs>> {
+        let resolved = self.parts().exec_groups.iter().flat_map(|group| &group.1.resolved).flat_map(|it| &it.2);
+        let named = self.iter().filter(|it| it.0.is_private() || it.0.name == "toolchains").flat_map(|it| it.2);
+        resolved.chain(named).flat_map(|it| it.providers.iter()).find_map(|(_, provider)| match provider {
+            cupel_value::Value::Native(native) => native.host_inputs(),
+            _ => None,
+        })
     }
 
     pub fn write(&self, output: &Artifact, text: impl Into<Str>, executable: bool) -> Result<()> {

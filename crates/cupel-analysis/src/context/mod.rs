@@ -15,7 +15,7 @@ use cupel_loading::{AspectClass, Rule, locate};
 use cupel_options::BuildOptions;
 use cupel_plan::{ExecProperties, Runfiles};
 use cupel_value::{TargetInfo, Value};
-pub use expand::{Locations, Meaning, expand_variables, tokenize};
+pub use expand::Locations;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 

@@ -108,12 +108,7 @@ pub(super) fn end_descendants() {
 }
 
 fn descendants() -> Vec<Pid> {
-    let with_parent = |entry: std::fs::DirEntry| {
-        let id: i32 = entry.file_name().to_str()?.parse().ok()?;
-        let status = String::from_utf8_lossy(&std::fs::read(entry.path().join("stat")).ok()?).into_owned();
-        Some((id, status.rsplit_once(") ")?.1.split(' ').nth(1)?.parse::<i32>().ok()?))
-    };
-    let all: Vec<_> = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent).collect();
+    let all = cupel_base::process::parents();
     let (mut found, mut next) = (vec![std::process::id() as i32], 0);
     while let Some(&current) = found.get(next) {
         found.extend(all.iter().filter(|(_, parent)| *parent == current).map(|(id, _)| id));

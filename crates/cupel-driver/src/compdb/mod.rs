@@ -9,6 +9,9 @@ mod paths;
 use std::collections::HashSet;
 
 use cupel_base::depset::Walk;
+use cupel_base::names::CPP_COMPILE;
+use cupel_base::names::CUDA_COMPILE;
+use cupel_base::names::HEADERS;
 use cupel_base::{Result, Str, path};
 use cupel_plan::{Action, Artifact, Spawn, Unexpanded};
 use serde_json::{Value, json};
@@ -16,8 +19,6 @@ use serde_json::{Value, json};
 use self::paths::Paths;
 use crate::view::{self, Written};
 use crate::{Failure, Session, build};
-
-const HEADERS: [&str; 6] = ["h", "hh", "hpp", "hxx", "h++", "cuh"];
 
 /// The command of one source.
 struct Compile<'a> {
@@ -44,8 +45,7 @@ pub fn compdb(session: &Session) -> Result<Written, Failure> {
 
     let groups = job.analysis.plan.all_actions();
     let all = || groups.iter().flat_map(|group| group.iter());
-    let mut compiles: Vec<_> =
-        all().filter(|it| matches!(it.mnemonic.as_str(), "CppCompile" | "CudaCompile")).collect();
+    let mut compiles: Vec<_> = all().filter(|it| matches!(it.mnemonic.as_str(), CPP_COMPILE | CUDA_COMPILE)).collect();
     // A source has one entry: that of the chosen variant rather than a tool's.
     let bin = job.root.relative_bin();
     compiles.sort_by_key(|action| (action.outputs[0].root() != bin, action.outputs[0].path()));
@@ -131,7 +131,7 @@ impl<'a> Compile<'a> {
         let is_source = |word: &&Str| language(word).is_some() && inputs.contains(word);
         let named = || words.windows(2).find(|pair| pair[0] == "-c").map(|pair| &pair[1]);
         let Some(source) = words.iter().find(is_source).or_else(named) else { return Ok(None) };
-        let is_cuda = action.mnemonic == "CudaCompile";
+        let is_cuda = action.mnemonic == CUDA_COMPILE;
         let Some(language) = is_cuda.then_some(Language::Cuda).or(language(source)) else { return Ok(None) };
 
         let mut flags = without_outputs(words.iter().filter(|word| *word != source).map(Str::as_str));

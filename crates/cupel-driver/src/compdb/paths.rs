@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use cupel_base::names::VIRTUAL_INCLUDES;
 use cupel_base::{Error, Fingerprint, Result, path};
 use cupel_plan::{Action, ActionKind};
 use regex::Regex;
 
 use crate::variants::Job;
-
-const VIRTUAL: &str = "/_virtual_includes/";
 
 pub(super) struct Paths {
     workspace: PathBuf,
@@ -89,7 +88,7 @@ impl Paths {
 
 /// The include folder of the link to a header of the target `name`, and the link's path in it.
 fn split_virtual<'a>(link: &'a str, name: &str) -> Option<(&'a str, &'a str)> {
-    let end = link.find(VIRTUAL)? + VIRTUAL.len() + name.len();
+    let end = link.find(VIRTUAL_INCLUDES)? + VIRTUAL_INCLUDES.len() + name.len();
     Some((link.get(..end)?, link.get(end + 1..)?))
 }
 

@@ -7,6 +7,7 @@ mod readers;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use cupel_base::names::CPP_LINK;
 use cupel_base::{Error, Event, Label, Result, Str, path};
 use cupel_exec::{COUNTS, TestResult};
 use cupel_plan::{ActionKind, Artifact, CountReader};
@@ -63,7 +64,7 @@ impl Instrumented {
             }
         }
         let linked: HashSet<_> =
-            actions().filter(|it| it.mnemonic == "CppLink").map(|it| it.outputs[0].path()).collect();
+            actions().filter(|it| it.mnemonic == CPP_LINK).map(|it| it.outputs[0].path()).collect();
         let tests: HashSet<_> =
             job.analysis.targets.iter().filter_map(|it| it.test.as_ref()?.run.runfiles_tree.as_ref()).collect();
         for tree in actions().filter(|action| all.llvm.is_some() && tests.contains(&action.outputs[0])) {

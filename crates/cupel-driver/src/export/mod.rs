@@ -55,7 +55,7 @@ pub fn export(session: &Session) -> Result<Written, Failure> {
         session.report(Event::Warning(warning.note("the export works only until `cupel clean --expunge`")));
     }
     files.insert(FILE.to_owned(), text.into_bytes());
-    files.insert(crate::root::MARKER.to_owned(), Vec::new());
+    files.insert(cupel_base::names::MARKER.to_owned(), Vec::new());
     fill(&folder, &job, &needed, &files).map_err(|cause| Error::io("write to", &folder, cause))?;
     Ok(Written { path: folder.join(FILE), count: needed.actions.len(), error })
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use cupel_base::{Error, Fingerprint, Result, Str, error, path};
 use cupel_exec::{Command, DEFAULT_PATH};
-use cupel_plan::{Action, ActionKind, Artifact, Callback, Contents, Expander, RunfilesTree, Spawn, quote};
+use cupel_plan::quote_all;
+use cupel_plan::{Action, ActionKind, Artifact, Callback, Contents, Expander, RunfilesTree, Spawn};
 
 use super::OWN_FOLDER;
 
@@ -41,27 +42,24 @@ impl Expander for NoListing {
     }
 }
 
-fn words<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
-}
-
 fn link(target: &str, place: &str) -> String {
-    words(["ln", "-s", "--", &path::relative(path::dirname(place), target), place])
+    quote_all(["ln", "-s", "--", &path::relative(path::dirname(place), target), place])
 }
 
 impl Recipe {
     pub fn of(action: &Action) -> Result<Recipe> {
         let mut recipe = Recipe::default();
-        let (outputs, output) = (words(action.outputs.iter().map(Artifact::path)), action.outputs[0].path());
+        let (outputs, output) = (quote_all(action.outputs.iter().map(Artifact::path)), action.outputs[0].path());
         // As after a build of Cupel's, every output may be run.
         let mark = format!("chmod +x {outputs}");
         let mut steps = vec![format!("rm -rf {outputs}")];
         let directories: Vec<_> = action.outputs.iter().filter(|it| it.is_directory()).map(Artifact::path).collect();
         match &action.kind {
             ActionKind::Spawn(spawn) => {
-                steps.extend((!directories.is_empty()).then(|| format!("mkdir -p {}", words(directories))));
+                steps.extend((!directories.is_empty()).then(|| format!("mkdir -p {}", quote_all(directories))));
                 steps.push(recipe.command(spawn, output)?);
-                let is_compiler = spawn.host.is_some();
+                let is_compiler =
+                    spawn.host.is_some() && ["Cpp", "Cuda", "Cc"].iter().any(|it| action.mnemonic.starts_with(it));
                 steps.extend((!is_compiler).then(|| format!("{{ {mark} 2>/dev/null || :; }}")));
             }
             ActionKind::Write { contents, .. } => {
@@ -70,17 +68,17 @@ impl Recipe {
                     Contents::Bytes(bytes) => bytes.clone(),
                     Contents::Arguments(line) => line.format.text(&line.expand(&NoListing)?).into_bytes(),
                 });
-                steps.extend(action.outputs.iter().map(|output| words(["cp", &source, output.path()])));
+                steps.extend(action.outputs.iter().map(|output| quote_all(["cp", &source, output.path()])));
                 steps.push(mark);
             }
             ActionKind::ExpandTemplate { template, substitutions, .. } => {
                 let pairs = substitutions.iter().filter(|(old, _)| !old.is_empty());
                 let start = ["env", "LC_ALL=C", "bash", "-c", EXPAND, "bash", template.path(), output];
-                steps.push(words(start.into_iter().chain(pairs.flat_map(|(old, new)| [old.as_str(), new]))));
+                steps.push(quote_all(start.into_iter().chain(pairs.flat_map(|(old, new)| [old.as_str(), new]))));
                 steps.push(mark);
             }
             ActionKind::Symlink { target, .. } => steps.push(link(target.path(), output)),
-            ActionKind::SymlinkToPath { target } => steps.push(words(["ln", "-s", "--", target, output])),
+            ActionKind::SymlinkToPath { target } => steps.push(quote_all(["ln", "-s", "--", target, output])),
             ActionKind::RunfilesTree(tree) => steps.extend(recipe.runfiles(tree, output)),
             ActionKind::SpawnForEach(template) => return Err(needs_listing(&template.directory)),
             ActionKind::Fail { message } => return Err(Error::new(message.as_str())),
@@ -100,23 +98,23 @@ impl Recipe {
         let command = Command::new(&spawn.command, lines, output)?;
         self.files.extend(command.files.into_iter().map(|(path, text)| (path, text.into_bytes())));
         let fixed = spawn.env.fixed.iter().map(|(name, value)| format!("{name}={value}"));
-        let fixed = words([format!("PATH={DEFAULT_PATH}")].into_iter().chain(fixed));
+        let fixed = quote_all([format!("PATH={DEFAULT_PATH}")].into_iter().chain(fixed));
         let is_name = |name: &&Str| name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric());
         let inherited =
             spawn.env.inherited.iter().filter(is_name).map(|name| format!(r#" ${{{name}+"{name}=${name}"}}"#));
         // `env` would take a program whose path has `=` for a variable.
         let start = if command.words[0].contains('=') { "nice -n 0 " } else { "" };
-        Ok(format!("env -i {fixed}{} {start}{}", inherited.collect::<String>(), words(&command.words)))
+        Ok(format!("env -i {fixed}{} {start}{}", inherited.collect::<String>(), quote_all(&command.words)))
     }
 
     fn runfiles(&mut self, tree: &RunfilesTree, root: &str) -> Vec<String> {
         let (layout, mapping) = cupel_exec::describe_runfiles(tree);
         let folders: BTreeSet<_> = layout.keys().map(|place| path::dirname(place)).chain(["_main"]).collect();
-        let mut steps: Vec<_> = folders.iter().map(|it| words(["mkdir", "-p", &path::join(root, it)])).collect();
-        steps.push(words(["cp", &self.keep(mapping.into_bytes()), &path::join(root, "_repo_mapping")]));
+        let mut steps: Vec<_> = folders.iter().map(|it| quote_all(["mkdir", "-p", &path::join(root, it)])).collect();
+        steps.push(quote_all(["cp", &self.keep(mapping.into_bytes()), &path::join(root, "_repo_mapping")]));
         for (place, file) in &layout {
             let place = path::join(root, place);
-            steps.push(file.map_or_else(|| words(["touch", &place]), |file| link(file.path(), &place)));
+            steps.push(file.map_or_else(|| quote_all(["touch", &place]), |file| link(file.path(), &place)));
         }
         steps
     }

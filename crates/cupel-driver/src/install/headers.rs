@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use cupel_base::names::VIRTUAL_INCLUDES;
 use cupel_base::{Error, Label, Result, error, path};
 use regex::bytes::Regex;
 use serde::Deserialize;
 
 use super::tree::{self, Content, Data, Tree};
-
-const VIRTUAL: &str = "/_virtual_includes/";
 
 static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?m)^\u{feff}?[ \t]*#[ \t]*include[ \t]*([<"]([^>"\n]+)[>"])"#).expect("the pattern is valid")
@@ -140,7 +139,7 @@ fn gather(root: &Path, headers: &Headers) -> Result<(Vec<Header>, HashMap<String
     let files =
         headers.groups.iter().enumerate().flat_map(|(at, group)| group.files.iter().map(move |file| (at, file)));
     // With `include_prefix` or `strip_include_prefix`, a header has its public name in a folder of links.
-    let (links, plain): (Vec<_>, Vec<_>) = files.partition(|(_, file)| file.contains(VIRTUAL));
+    let (links, plain): (Vec<_>, Vec<_>) = files.partition(|(_, file)| file.contains(VIRTUAL_INCLUDES));
     let (mut all, mut by_path, mut renamed) = (Vec::new(), HashMap::new(), HashMap::new());
     for (group, file) in links.into_iter().chain(plain) {
         let top = tree::real_path(&root.join(file))?;
@@ -151,7 +150,7 @@ fn gather(root: &Path, headers: &Headers) -> Result<(Vec<Header>, HashMap<String
                 _ => continue,
             };
             let path = path::join(file, &rest);
-            if file.contains(VIRTUAL) {
+            if file.contains(VIRTUAL_INCLUDES) {
                 renamed.entry((group, real.clone())).or_insert(all.len());
             } else if let Some(&index) = renamed.get(&(group, real.clone())) {
                 by_path.insert(path, index);
@@ -182,7 +181,7 @@ fn name_of(file: &str, include_folders: &[String]) -> (String, Vec<String>) {
     };
     let folders: Vec<_> = [""].into_iter().chain(tree::folders_above(file)).filter(is_searched).collect();
     let is_made_for_it =
-        |folder: &&str| folder.contains(VIRTUAL) || matches!(path::basename(folder), "include" | "inc");
+        |folder: &&str| folder.contains(VIRTUAL_INCLUDES) || matches!(path::basename(folder), "include" | "inc");
     let mut from_there = folders.iter().copied().skip(folders.iter().rposition(is_made_for_it).unwrap_or(0));
     let base = from_there.next().unwrap_or(top);
     let from_base = |path: &str| path::strip_dir(path, base).unwrap_or(path).to_owned();

@@ -8,6 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
+use cupel_base::tree::is_real_folder;
 use cupel_base::{Error, Result, path};
 use tempfile::TempDir;
 
@@ -91,10 +92,6 @@ impl Staging<'_> {
             }
         })
     }
-}
-
-fn is_real_folder(file: &Path) -> bool {
-    fs::symlink_metadata(file).is_ok_and(|metadata| metadata.is_dir())
 }
 
 /// New folders can be read by all, whatever the umask.

@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub(super) use cupel_base::path::folders_above;
 use cupel_base::{Error, ErrorClass, Label, Result, error, path};
 
 #[derive(Clone, PartialEq)]
@@ -108,11 +109,6 @@ impl Tree {
         let short = |place: &str| folders_above(place).nth(1).map_or(place.to_owned(), |folder| format!("{folder}/"));
         cupel_base::depset::unique(self.entries.keys().map(|place| short(place)).collect())
     }
-}
-
-/// From the outermost.
-pub(super) fn folders_above(place: &str) -> impl Iterator<Item = &str> {
-    place.match_indices('/').map(|(end, _)| &place[..end])
 }
 
 pub(super) fn real_path(file: &Path) -> Result<PathBuf> {

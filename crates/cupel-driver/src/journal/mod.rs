@@ -183,7 +183,7 @@ fn command_line(flags: &[String]) -> String {
 
 /// A `google.protobuf.Timestamp` in JSON.
 fn timestamp(time: SystemTime) -> String {
-    humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
+    format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default())
 }
 
 /// A `google.protobuf.Duration` in JSON.

@@ -6,6 +6,8 @@ mod graph;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use cupel_base::names::CPP_COMPILE;
+use cupel_base::names::CUDA_COMPILE;
 use cupel_base::{Result, Str};
 use cupel_exec::{Status, Step};
 use serde_json::{Value, json};
@@ -30,7 +32,7 @@ pub fn report(session: &Session) -> Result<Written, Failure> {
     let data = json!({
         "command": format!("cupel {} {}", command, record.patterns.join(" ")),
         "flags": record.variants.iter().map(|variant| variant.flags.join(" ")).collect::<Vec<_>>(),
-        "start": humantime::format_rfc3339_seconds(record.start).to_string(),
+        "start": format!("{:.0}", jiff::Timestamp::try_from(record.start).unwrap_or_default()),
         "duration": milliseconds(record.duration),
         "exitCode": record.ending.code,
         "error": record.ending.error,
@@ -106,8 +108,7 @@ fn headers(session: &Session, record: &Record) -> Result<Value> {
     let mut costs = HashMap::<Str, (usize, Duration)>::new();
     for variant in &record.variants {
         let folders = execution::folders(&session.places, &root(session, variant));
-        let compiles =
-            variant.steps.iter().filter(|step| matches!(step.mnemonic.as_str(), "CppCompile" | "CudaCompile"));
+        let compiles = variant.steps.iter().filter(|step| matches!(step.mnemonic.as_str(), CPP_COMPILE | CUDA_COMPILE));
         if folders.exec_root.is_dir() {
             cupel_exec::recall_reads(&folders, compiles.map(|step| &step.output), |time, reads| {
                 for header in reads.into_iter().filter(|file| is_header(file)) {
@@ -124,8 +125,7 @@ fn headers(session: &Session, record: &Record) -> Result<Value> {
 
 /// Of the project's. The system's would fill the list, and nobody edits them.
 fn is_header(file: &str) -> bool {
-    let endings = ["h", "hh", "hpp", "hxx", "h++", "cuh", "inc", "inl", "ipp", "tcc", "def"];
-    !file.starts_with('/') && endings.contains(&cupel_base::path::extension(file))
+    !file.starts_with('/') && (cupel_base::names::is_included(file) || file.ends_with(".def"))
 }
 
 fn tests<'a>(record: &'a Record, variant: &'a VariantRecord) -> impl Iterator<Item = Value> + 'a {

@@ -63,7 +63,7 @@ impl Collector<'_> {
 
     /// One if it worked.
     fn remove(&mut self, path: &Path) -> usize {
-        self.attempt(cupel_exec::remove(path).map(|()| 1).map_err(|cause| Error::io("remove", path, cause)))
+        self.attempt(cupel_base::tree::remove(path).map(|()| 1).map_err(|cause| Error::io("remove", path, cause)))
     }
 
     fn is_old(&self, used: Option<SystemTime>) -> bool {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cupel_base::Result;
+use cupel_base::tree::entries;
 use cupel_options::{Options, Startup, syntax};
 
 pub use self::collect::Collected;
@@ -61,15 +62,6 @@ fn recorded_workspace(places: &Places) -> Option<PathBuf> {
 fn is_gone(places: &Places) -> bool {
     let may_tell = |workspace: &Path| fs::read_dir(workspace).err().is_none_or(|e| cupel_base::fs::is_absent(&e));
     recorded_workspace(places).is_some_and(|workspace| may_tell(&workspace) && !is_workspace(&workspace))
-}
-
-fn is_real_folder(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())
-}
-
-/// What lies in `folder`; nothing if that is a link.
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    is_real_folder(folder).then(|| fs::read_dir(folder)).into_iter().flatten().flatten().flatten()
 }
 
 fn subfolders(folder: &Path) -> Vec<PathBuf> {

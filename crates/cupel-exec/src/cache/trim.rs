@@ -69,10 +69,7 @@ struct Stored {
 
 /// The files of one kind, by name. No link is followed, and a name that the cache would not give is passed over.
 fn list(folder: &Path, kind: &str) -> FxHashMap<String, Stored> {
-    let entries = |folder: PathBuf| {
-        let is_real = fs::symlink_metadata(&folder).is_ok_and(|found| found.is_dir());
-        is_real.then(|| fs::read_dir(folder)).into_iter().flatten().flatten().flatten()
-    };
+    let entries = |folder: PathBuf| cupel_base::tree::entries(&folder);
     let now = SystemTime::now();
     let stored = |entry: fs::DirEntry| {
         let (name, metadata) = (entry.file_name().into_string().ok()?, entry.metadata().ok()?);

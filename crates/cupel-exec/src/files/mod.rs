@@ -1,6 +1,7 @@
 //! Every file that execution has looked at: its stamp, and what it held. One look for each file and build.
 #![expect(clippy::disallowed_methods, reason = "this is where execution observes the file system")]
 
+mod moment;
 pub(crate) mod placeholder;
 mod sweep;
 
@@ -21,6 +22,8 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::moment::Moment;
+use self::moment::SECOND;
 use crate::Folders;
 use crate::state::{Changes, Row, Table, encode, join};
 
@@ -124,33 +127,6 @@ enum Status {
     Absent,
     Unreachable,
     Present { stamp: Stamp, mode: u32, is_settled: bool },
-}
-
-/// A reading of the clock that file times are taken from.
-#[derive(Clone, Copy)]
-pub(crate) struct Moment {
-    file_time: i64,
-    instant: Instant,
-}
-
-const SECOND: i64 = 1_000_000_000;
-
-impl Moment {
-    pub fn now() -> Moment {
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse);
-        Moment { file_time: now.tv_sec * SECOND + now.tv_nsec, instant: Instant::now() }
-    }
-
-    fn a_tick_later(self) -> Moment {
-        Moment { file_time: self.file_time + SECOND / 50, ..self }
-    }
-
-    /// Whether the file may have been written between this moment and now.
-    fn may_precede(self, stamp: &Stamp) -> bool {
-        let tick = if stamp.ctime_ns % SECOND == 0 { 2 * SECOND } else { 0 };
-        // A time far ahead comes from another clock, and says nothing.
-        stamp.ctime_ns.saturating_add(tick) >= self.file_time && stamp.ctime_ns < Moment::now().file_time + 2 * SECOND
-    }
 }
 
 fn is_folder(mode: u32) -> bool {
@@ -386,21 +362,33 @@ impl Files {
         content.unwrap_or(Content::Opaque)
     }
 
-    /// The files below a folder, in a fixed order. A folder that links lead to twice is entered once.
+    /// The files below a folder, in a fixed order. A source folder that links lead to twice is entered once. A generated
+    /// one is entered by each way that is no circle, since a sandbox shows only what is listed here.
     fn list_members(&self, root: &str) -> Arc<[FileId]> {
-        let (mut found, mut entered) = (Vec::new(), FxHashSet::default());
-        let mut pending = vec![root.to_owned()];
-        while let Some(folder) = pending.pop() {
+        /// A few links to folders of links can make any number of ways.
+        const MOST_REPEATS: usize = 10_000;
+        let (mut found, mut entered, mut repeats) = (Vec::new(), FxHashSet::default(), 0);
+        let mut pending = vec![(root.to_owned(), Vec::new())];
+        while let Some((folder, mut above)) = pending.pop() {
             let absolute = self.absolute(&folder);
-            if !fs::metadata(&absolute).is_ok_and(|metadata| entered.insert((metadata.dev(), metadata.ino()))) {
-                continue;
+            let Ok(id) = fs::metadata(&absolute).map(|metadata| (metadata.dev(), metadata.ino())) else { continue };
+            if !entered.insert(id) {
+                repeats += 1;
+                if !is_generated(root) || above.contains(&id) || repeats > MOST_REPEATS {
+                    continue;
+                }
             }
+            above.push(id);
             let mut entries: Vec<_> = fs::read_dir(absolute).into_iter().flatten().flatten().collect();
             entries.sort_by_cached_key(fs::DirEntry::file_name);
             for entry in entries {
                 let path = path::join(&folder, &entry.file_name().to_string_lossy());
                 let is_folder = |kind: fs::FileType| kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
-                if entry.file_type().is_ok_and(is_folder) { pending.push(path) } else { found.push(path) }
+                if entry.file_type().is_ok_and(is_folder) {
+                    pending.push((path, above.clone()))
+                } else {
+                    found.push(path)
+                }
             }
         }
         found.sort_unstable();

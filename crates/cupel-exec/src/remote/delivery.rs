@@ -52,7 +52,7 @@ impl Build<'_> {
         self.request.folders.state.join("downloads")
     }
 
-    pub fn deliver(&self, order: &[Arc<File>]) -> Result<Delivery, Fault> {
+    pub fn deliver(&self, order: &[Arc<File>], may_keep: bool) -> Result<Delivery, Fault> {
         let folder = self.downloads_folder();
         let made = fs::create_dir_all(&folder).and_then(|()| tempfile::tempdir_in(&folder));
         let delivery = Delivery(made.map_err(|cause| Error::io("create", folder, cause))?);
@@ -64,7 +64,7 @@ impl Build<'_> {
             }
         }
         if let Some(link) = self.request.remote.as_ref().filter(|_| !remote.is_empty()) {
-            link.client.download(&remote, &|| self.should_stop())?;
+            link.client.download(&remote, may_keep, &|| self.should_stop())?;
         }
         Ok(delivery)
     }
@@ -123,7 +123,8 @@ impl Build<'_> {
         if !places.is_empty() {
             let file =
                 |(_, blob): &(_, Blob)| Arc::new(File { blob: *blob, is_executable: true, source: Source::Server });
-            let delivery = self.deliver(&places.iter().map(file).collect::<Vec<_>>()).map_err(|it| self.lose(it))?;
+            let delivery =
+                self.deliver(&places.iter().map(file).collect::<Vec<_>>(), true).map_err(|it| self.lose(it))?;
             for (number, (place, blob)) in places.iter().enumerate() {
                 let own = place.strip_prefix(&self.request.folders.exec_root).ok().and_then(Path::to_str);
                 let own = own.filter(|path| *path == path::normalize(path));
@@ -211,6 +212,9 @@ impl Identity<'_> {
 
     fn write(&self, nodes: &[(String, Node)], extras: &[Arc<File>]) -> Result<(Harvest, Delivery), Fault> {
         let (build, files) = (self.build, &self.build.state.files);
+        // An editor may be reading it.
+        let is_present_header = |it: &&FileId| cupel_base::names::is_included(files.path(**it)) && files.exists(**it);
+        let headers: Vec<_> = self.outputs.iter().filter(is_present_header).collect();
         self.outputs.iter().try_for_each(|&output| build.clear_output(files.path(output)).map(drop))?;
         let mut harvest = Harvest { is_stored: self.strategy.is_cacheable, ..Harvest::default() };
         let (mut order, mut awaited, mut is_whole) = (extras.to_vec(), Vec::new(), true);
@@ -228,6 +232,7 @@ impl Identity<'_> {
                     let may_stay = files.may_stay_remote(path)
                         && !self.strategy.is_test()
                         && file.blob.size > 0
+                        && !headers.contains(&owner)
                         && !build.wanted().contains(owner);
                     let written = build.restore_file(path, file.blob.digest).and_then(|is_restored| {
                         if is_restored {
@@ -248,7 +253,7 @@ impl Identity<'_> {
             written.map_err(|cause| Error::io("write", place, cause))?;
             harvest.items.push((path.clone(), item));
         }
-        let delivery = build.deliver(&order)?;
+        let delivery = build.deliver(&order, self.strategy.reach.disk)?;
         harvest.is_stored &= is_whole;
         for (number, path, digest) in awaited {
             let place = build.output_path(path);

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use cupel_base::{Depset, Digest, Error, Fingerprint, Label, Str};
 use cupel_plan::Artifact;
+use dashmap::DashMap;
 pub(crate) use delivery::Delivery;
 pub use folder::{Blob, File, Folder, Node, Source};
 use rustc_hash::FxHashSet;
@@ -30,14 +31,14 @@ pub trait Client: Sync {
     /// Has a worker run the task. Unless `afresh`, the executor may answer from its cache.
     fn execute(&self, task: &Task, afresh: bool, stop: Stop) -> Result<Made, Fault>;
 
-    /// Makes each path a new file that holds its blob.
-    fn download(&self, files: &[(Blob, PathBuf)], stop: Stop) -> Result<(), Fault>;
+    /// Makes each path a new file that holds its blob. With `may_keep`, `--disk_cache` gets them too.
+    fn download(&self, files: &[(Blob, PathBuf)], may_keep: bool, stop: Stop) -> Result<(), Fault>;
 
     /// Gives the caches the task's outputs, which are in `root`, and returns at once.
     /// Unless `replaces`, a cache that has a result keeps it.
     fn store(&self, task: Task, root: Arc<Folder>, replaces: bool);
 
-    /// Only a command's first warning is shown.
+    /// Only a command's first warning about each server is shown.
     fn warn(&self, warning: Error);
 }
 
@@ -75,6 +76,8 @@ pub struct Task {
     /// Stands for whatever else decides the result.
     pub salt: Digest,
     pub reach: Reach,
+    /// If not, it only names a result that was made on a machine like this one.
+    pub is_for_worker: bool,
 }
 
 /// Which caches an action's requirements allow.
@@ -91,6 +94,10 @@ pub struct Made {
     /// `None` if its time ran out.
     pub exit_code: Option<i32>,
     pub is_cached: bool,
+    /// It is `--disk_cache`'s, so a remote cache may lack it.
+    pub is_from_disk: bool,
+    /// What the executor has to say, such as where its own log is.
+    pub remark: Option<String>,
     pub duration: Duration,
     /// Each of the task's outputs that exists, and after a folder all that lies in it. No folder here has entries,
     /// no path comes twice, and none lies below a file or a link.
@@ -126,4 +133,12 @@ pub(crate) struct Memory {
     wanted: OnceLock<FxHashSet<FileId>>,
     /// Why an output that was not downloaded can no longer be.
     pub loss: OnceLock<String>,
+    pub ended: Arc<Ended>,
+}
+
+/// What stands if the request is made again after a loss. By the first output, and by the test's folder of logs.
+#[derive(Default)]
+pub(crate) struct Ended {
+    pub failures: DashMap<Str, Error>,
+    pub verdicts: DashMap<String, crate::testing::Verdict>,
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cupel_base::{Digest, DigestBuilder, Error};
 use cupel_plan::ArtifactKind;
 
-use super::{Blob, Fault, File, Folder, Node, Reach, Source, Task};
+use super::{Blob, Fault, File, Folder, Made, Node, Reach, Source, Task};
 use crate::build::Halt;
 use crate::cache::{CachedResult, Item, Remains};
 use crate::files::{Aspect, FileId};
@@ -42,6 +42,7 @@ impl Identity<'_> {
             timeout: None,
             salt: salt.finish(),
             reach: self.strategy.reach,
+            is_for_worker: false,
         }
     }
 
@@ -52,7 +53,7 @@ impl Identity<'_> {
         let remote = build.request.remote.as_ref().filter(|_| (disk || reads_remote) && !build.request.settings.fresh);
         let remote = remote.ok_or(Halt::Deferred)?;
         let made = remote.client.look_up(&self.shared_task(key), &|| build.should_stop()).ok_or(Halt::Deferred)?;
-        match self.take(key, &made.outputs, required) {
+        match self.take(key, &made, required) {
             Ok(Some(remains)) => Ok(self.count_as_remote(remains)),
             Err(Fault::Stopped) => Err(Halt::Stopped),
             Err(Fault::Local(error)) => Err(error.into()),
@@ -65,18 +66,14 @@ impl Identity<'_> {
         }
     }
 
-    fn take(
-        &self,
-        key: Digest,
-        nodes: &[(String, Node)],
-        required: &[(FileId, ArtifactKind)],
-    ) -> Result<Option<Remains>, Fault> {
+    fn take(&self, key: Digest, made: &Made, required: &[(FileId, ArtifactKind)]) -> Result<Option<Remains>, Fault> {
+        let nodes = &made.outputs;
         let unfit = || Fault::Unfit("it does not list what it read".into());
         let list = match nodes.iter().find(|node| node.0 == LIST) {
             Some((_, Node::File(list))) if list.blob.size <= LONGEST_LIST as u64 => list,
             _ => return Err(unfit()),
         };
-        let list = self.build.deliver(std::slice::from_ref(list))?.read(0, LONGEST_LIST)?;
+        let list = self.build.deliver(std::slice::from_ref(list), self.strategy.reach.disk)?.read(0, LONGEST_LIST)?;
         let (listed_key, result): (Digest, CachedResult) = sealed::open(FORMAT, &list).ok_or_else(unfit)?;
         if listed_key != self.shared_task(key).salt {
             return Err(Fault::Unfit("it is that of another action".into()));
@@ -91,7 +88,9 @@ impl Identity<'_> {
         let Some(reads) = self.reads_if_usable(&result) else { return Ok(None) };
         let (mut harvest, _) = self.place(nodes, required, &[])?;
         harvest.mentions_checkout = result.bound_to.is_some();
-        self.keep(key, self.note(key, &reads, harvest, result.unsandboxed, result.remains.clone()));
+        let noted = self.note(key, &reads, harvest, result.unsandboxed, result.remains.clone());
+        noted.iter().filter(|_| made.is_from_disk).for_each(|noted| self.share(key, noted, false));
+        self.keep(key, noted);
         Ok(Some(result.remains))
     }
 

@@ -62,6 +62,11 @@ impl<'a> Worker<'a> {
                 client.execute(task, afresh, stop)
             });
             let made = match made {
+                // One failure by chance must not stand for everyone.
+                Ok(made) if made.is_cached && made.exit_code != Some(0) && !afresh => {
+                    (afresh, runs) = (true, 0);
+                    continue;
+                }
                 Ok(made) => made,
                 Err(fault @ Fault::Lost(_)) if build.state.files.takes_placeholders() => return Err(build.lose(fault)),
                 Err(fault) => break fault,
@@ -126,13 +131,10 @@ impl Job<'_> {
         let inputs = self.build.input_tree(self.graph, &identity.declared, folders.chain(texts).collect());
 
         let mut words = prepared.command.words.clone();
-        // Older servers search no `PATH`, and newer ones search it even for an input.
-        let is_input = inputs.get(&prepared.program).is_some();
-        words[0] = if is_input && !words[0].contains('/') {
-            format!("./{}", words[0]).into()
-        } else {
-            prepared.program.clone()
-        };
+        // A worker searches its `PATH` for a bare name, even that of an input.
+        if !words[0].contains('/') && inputs.get(&words[0]).is_some() {
+            words[0] = format!("./{}", words[0]).into();
+        }
         let timeout = self.spawn.requirements.get("timeout").and_then(|seconds| seconds.parse::<u32>().ok());
         Task {
             owner: self.owner(),
@@ -145,6 +147,7 @@ impl Job<'_> {
             timeout: timeout.map(|seconds| Duration::from_secs(seconds.into())),
             salt: self.toolchain_digest(),
             reach: identity.strategy.reach,
+            is_for_worker: true,
         }
     }
 
@@ -181,7 +184,8 @@ impl Job<'_> {
             }
             let ending = made.exit_code.map_or("timed out".into(), |code| format!("exited with status {code}"));
             let error = error!("{description} failed: `{}` {ending}", path::basename(&prepared.program));
-            return Err(self.with_command(on_worker(error, &task), prepared)?.into());
+            let error = made.remark.into_iter().fold(on_worker(error, &task), Error::note);
+            return Err(self.with_command(error, prepared)?.into());
         };
         let reads = reads::on_worker(self, unused.as_deref(), depfile.as_deref());
         self.show_messages(messages.clone());
@@ -205,7 +209,7 @@ impl Job<'_> {
         let extras: Vec<Arc<File>> = made.printed.iter().chain(lists.iter().flatten()).cloned().collect();
         let (harvest, delivery) = match has_succeeded {
             true => identity.place(&made.outputs, &self.outputs, &extras).map(|it| (Some(it.0), it.1))?,
-            false => (None, self.build.deliver(&extras)?),
+            false => (None, self.build.deliver(&extras, false)?),
         };
         let mut texts = (0..extras.len())
             .map(|number| delivery.read(number, if number < made.printed.len() { MESSAGE_LIMIT } else { usize::MAX }));

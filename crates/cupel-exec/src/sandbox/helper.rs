@@ -239,12 +239,6 @@ fn kill_descendants() {
 
 /// Not every kernel has `/proc/self/task/*/children`, so this reads each process's parent.
 fn children() -> Vec<Pid> {
-    let me = std::process::id().to_string();
-    let child = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let is_mine = String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)? == me;
-        is_mine.then_some(pid)
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    let own = cupel_base::process::parents().into_iter().filter(|&(_, parent)| parent == std::process::id() as i32);
+    own.filter_map(|(id, _)| Pid::from_raw(id)).collect()
 }

@@ -4,6 +4,7 @@
 //! time, so one `stat` for each folder finds those that must be read and tidied.
 #![expect(clippy::disallowed_methods, reason = "reads only the scratch folder that it fills itself")]
 
+use cupel_base::path::{dirname, folders_above};
 use std::borrow::Cow;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -48,10 +49,6 @@ struct Folder {
     round: u64,
 }
 
-fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(parent, _)| parent)
-}
-
 fn or_dot(folder: &str) -> &str {
     if folder.is_empty() { "." } else { folder }
 }
@@ -77,7 +74,7 @@ impl Tree {
         if difference.has_conflict {
             // A source folder is one link, and it already shows the entries below it.
             let paths: FxHashSet<&str> = entries.iter().map(|entry| &*entry.path).collect();
-            let is_covered = |path: &str| path.match_indices('/').any(|(end, _)| paths.contains(&path[..end]));
+            let is_covered = |path: &str| folders_above(path).any(|folder| paths.contains(folder));
             difference = self.compare(entries.iter().filter(|entry| !is_covered(&entry.path)), folders);
         }
         self.remove_unwanted(&root)?;
@@ -85,7 +82,7 @@ impl Tree {
         for folder in difference.folders {
             rustix::fs::mkdirat(&root, folder, Mode::from_raw_mode(FOLDER_MODE))?;
             self.folders.insert(folder.into(), Folder { seal: None, round: self.round });
-            self.unseal(parent(folder));
+            self.unseal(dirname(folder));
         }
         for entry in difference.entries {
             self.place(&root, entry)?;
@@ -104,7 +101,7 @@ impl Tree {
                 }
                 _ => missing_entries.push(entry),
             }
-            let folder = parent(&entry.path);
+            let folder = dirname(&entry.path);
             if previous.replace(folder) != Some(folder) {
                 self.want_folder(folder, &mut missing_folders);
             }
@@ -130,7 +127,7 @@ impl Tree {
             if !is_new || path.is_empty() {
                 return;
             }
-            path = parent(path);
+            path = dirname(path);
         }
     }
 
@@ -139,13 +136,13 @@ impl Tree {
         let links: Vec<_> = self.links.extract_if(|_, link| link.round != round).collect();
         for (path, _) in links {
             rustix::fs::unlinkat(root, &*path, AtFlags::empty())?;
-            self.unseal(parent(&path));
+            self.unseal(dirname(&path));
         }
         let mut folders: Vec<_> = self.folders.extract_if(|_, folder| folder.round != round).collect();
         folders.sort_unstable_by_key(|(path, _)| std::cmp::Reverse(path.len()));
         for (path, _) in folders {
             rustix::fs::unlinkat(root, &*path, AtFlags::REMOVEDIR)?;
-            self.unseal(parent(&path));
+            self.unseal(dirname(&path));
         }
         Ok(())
     }
@@ -163,7 +160,7 @@ impl Tree {
             rustix::fs::symlinkat(&target, root, &*entry.path)?;
         }
         self.links.insert((&*entry.path).into(), Link { target: target.into(), round: self.round });
-        self.unseal(parent(&entry.path));
+        self.unseal(dirname(&entry.path));
         Ok(())
     }
 
@@ -200,7 +197,7 @@ impl Tree {
             }
         }
         for path in self.links.keys() {
-            if let Some(expected) = touched.get_mut(parent(path)) {
+            if let Some(expected) = touched.get_mut(dirname(path)) {
                 *expected += 1;
             }
         }

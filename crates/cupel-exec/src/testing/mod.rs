@@ -38,7 +38,8 @@ pub(crate) struct TestRun {
     verdict: OnceLock<Verdict>,
 }
 
-struct Verdict {
+#[derive(Clone)]
+pub(crate) struct Verdict {
     status: TestStatus,
     cached: bool,
     duration: Duration,

@@ -16,6 +16,7 @@ use crate::graph::Graph;
 use crate::machine::loader;
 use crate::outputs::{Harvest, Transfer};
 use crate::reason::Recipe;
+use crate::receipt::Page;
 use crate::remote::Worker;
 use crate::reuse::Identity;
 use crate::sandbox::Slots;
@@ -86,9 +87,13 @@ pub(crate) fn costs(build: &Build, run: &TestRun) -> (Option<Cost>, Cost) {
 
 pub(crate) fn perform(build: &Build, graph: &Graph, run: &TestRun, slots: Option<&mut Slots>) -> Result<(), Halt> {
     let test = &build.request.tests[run.test];
-    let verdict = Setup::new(build, graph, run, test)
-        .and_then(|(setup, host_files)| setup.verdict(host_files, slots))
-        .map_err(|halt| halt.at(build, test.spec.label))?;
+    let (verdicts, log_dir) = (&build.remote.ended.verdicts, run.log_dir(test));
+    let earlier = verdicts.get(&log_dir).map(|verdict| verdict.clone());
+    let judge = || Setup::new(build, graph, run, test).and_then(|(setup, host_files)| setup.verdict(host_files, slots));
+    let verdict = earlier.map_or_else(judge, Ok).map_err(|halt| halt.at(build, test.spec.label))?;
+    if build.state.files.takes_placeholders() {
+        verdicts.insert(log_dir, verdict.clone());
+    }
     if !verdict.status.is_pass() && build.request.test_settings.stop_at_failure {
         build.stop();
     }
@@ -130,7 +135,7 @@ impl<'a> Setup<'a> {
             requirements
                 .extend((runtime.is_unsandboxed && !runner.is_empty()).then(|| ("no-sandbox".into(), Str::new())));
         }
-        let mut strategy = Strategy::new(build, &"TestRunner".into(), &requirements);
+        let mut strategy = Strategy::new(build, &"TestRunner".into(), &requirements, || run.description(test));
         let needs_devices = !runner.is_empty() && test.spec.run.runtime.as_ref().is_some_and(|it| it.is_unsandboxed);
         strategy.is_remote &= !test.is_solitary(settings) && !needs_devices;
         if !test.may_reuse(settings) {
@@ -198,7 +203,12 @@ impl<'a> Setup<'a> {
             self.tell_reuse(&identity, remains.cost, Runner::Cache, &reasons);
             return reuse(remains.cost);
         }
+        // No server can be told to forget a pass.
+        let has_failed = build.state.receipts.get(Page::Failure(ids[0])) == Some(key);
         if slots.is_none() && worker.is_none() {
+            if has_failed {
+                return Err(Halt::Deferred);
+            }
             let remains = identity.recall(key, &[(ids[0], cupel_plan::ArtifactKind::File)])?;
             self.tell_reuse(&identity, remains.cost, Runner::RemoteCache, &reasons);
             return reuse(remains.cost);
@@ -209,7 +219,11 @@ impl<'a> Setup<'a> {
             build.fetch_inputs(&identity.declared)?;
         }
         let start = Moment::now();
-        let (status, cost, runner) = self.run_attempts(&identity, &reasons, slots)?;
+        let (status, cost, runner) = self.run_attempts(&identity, &reasons, may_reuse && !has_failed, slots)?;
+        match status.is_pass() {
+            true => build.state.receipts.remove(Page::Failure(ids[0])),
+            false => build.state.receipts.put(Page::Failure(ids[0]), &key),
+        }
         let reads = if status.is_pass() && is_here { self.system_libraries() } else { Vec::new() };
         // A worker gets its inputs by their digests, whatever happens to them here.
         let is_kept = status.is_pass() && (!is_here || identity.was_steady(&reads, start, &self.run.name(self.test)));
@@ -241,6 +255,7 @@ impl<'a> Setup<'a> {
         &self,
         identity: &Identity,
         reasons: &[Reason],
+        may_reuse: bool,
         mut slots: Option<&mut Slots>,
     ) -> Result<(TestStatus, Cost, Runner), Halt> {
         let (build, spec) = (self.build, &self.test.spec);
@@ -250,7 +265,7 @@ impl<'a> Setup<'a> {
         loop {
             let mut entry = self.entry(identity, cost.failed_attempts + 1, reasons);
             let attempt = match (identity.worker, slots.as_deref_mut()) {
-                (Some(worker), _) => Attempt::run_on(worker, self, &mut entry, cost.failed_attempts == 0),
+                (Some(worker), _) => Attempt::run_on(worker, self, &mut entry, may_reuse && cost.failed_attempts == 0),
                 (None, Some(slots)) => Attempt::run(self, &mut entry, slots),
                 (None, None) => Err(Halt::Deferred),
             };

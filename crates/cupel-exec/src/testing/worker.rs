@@ -57,20 +57,23 @@ fn task(worker: &Worker, setup: &Setup, entry: &journal::Entry) -> Task {
         timeout: Some(setup.timeout),
         salt: Digest::of_bytes(b"cupel worker"),
         reach: setup.strategy.reach,
+        is_for_worker: true,
     }
 }
 
-/// What the test printed, and after that the files that it left. Its links meant something only on the worker.
+/// What the test printed, and after that the files that it left.
 fn take(setup: &Setup, made: &Made) -> Result<crate::remote::Delivery, Fault> {
     let file = |node: &Node| if let Node::File(file) = node { Some(file.clone()) } else { None };
     let order: Vec<_> = made.printed.iter().cloned().chain(made.outputs.iter().filter_map(|it| file(&it.1))).collect();
-    let delivery = setup.build.deliver(&order)?;
+    let delivery = setup.build.deliver(&order, setup.strategy.reach.disk)?;
     let mut number = made.printed.len();
     let mut arrange = || {
         fs::create_dir_all(delivery.folder().join(SCRATCH))?;
         made.outputs.iter().try_for_each(|(path, node)| match node {
             Node::Folder(_) => fs::create_dir(delivery.folder().join(path)),
-            Node::Link(_) => Ok(()),
+            // Any other meant something only on the worker.
+            Node::Link(text) if text.starts_with('/') || text.split('/').any(|part| part == "..") => Ok(()),
+            Node::Link(text) => std::os::unix::fs::symlink(&**text, delivery.folder().join(path)),
             Node::File(_) => {
                 number += 1;
                 fs::rename(delivery.path(number - 1), delivery.folder().join(path))
@@ -82,10 +85,13 @@ fn take(setup: &Setup, made: &Made) -> Result<crate::remote::Delivery, Fault> {
 }
 
 impl Attempt {
-    /// Only the first attempt may come from a cache.
-    pub fn run_on(worker: &Worker, setup: &Setup, entry: &mut journal::Entry, is_first: bool) -> Result<Attempt, Halt> {
+    pub fn run_on(
+        worker: &Worker,
+        setup: &Setup,
+        entry: &mut journal::Entry,
+        may_reuse: bool,
+    ) -> Result<Attempt, Halt> {
         let (task, description) = (task(worker, setup, entry), setup.run.description(setup.test));
-        let may_reuse = is_first && setup.test.may_reuse(&setup.build.request.test_settings);
         let (delivery, made) = worker.run(setup.build, &task, may_reuse, &description, |made| take(setup, made))?;
         entry.step.runner = if made.is_cached { Runner::RemoteCache } else { Runner::Remote };
         entry.code = made.exit_code;

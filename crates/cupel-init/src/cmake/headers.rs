@@ -3,16 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
+use cupel_base::names::is_included;
 use cupel_base::path;
 use regex::bytes::Regex;
 
 use super::bench::Bench;
-
-pub const ENDINGS: [&str; 9] = ["h", "hh", "hpp", "hxx", "h++", "inc", "inl", "ipp", "cuh"];
-
-pub fn is_header(file: &str) -> bool {
-    ENDINGS.contains(&path::extension(file))
-}
 
 pub struct Scanner<'a> {
     bench: &'a Bench,
@@ -63,7 +58,7 @@ impl<'a> Scanner<'a> {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     pending.push(entry.path());
-                } else if is_header(&name) {
+                } else if is_included(&name) {
                     patterns.insert(format!("{folder}/**/*.{}", path::extension(&name)));
                 }
             }

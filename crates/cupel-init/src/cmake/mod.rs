@@ -108,8 +108,9 @@ fn check_one_package(root: &Path, rules: &[Rule]) -> Result<()> {
         Item::Words(words) => &words[0],
         Item::Pattern(pattern) => pattern,
     });
-    let folders: BTreeSet<_> = files.flat_map(|file| file.match_indices('/').map(|(end, _)| &file[..end])).collect();
-    let mut others = folders.iter().flat_map(|folder| ["BUILD", "BUILD.bazel"].map(|name| path::join(folder, name)));
+    let folders: BTreeSet<_> = files.flat_map(|file| path::folders_above(file)).collect();
+    let mut others =
+        folders.iter().flat_map(|folder| cupel_base::names::BUILD_FILES.map(|name| path::join(folder, name)));
     others.find(|file| root.join(file).is_file()).map_or(Ok(()), |file| {
         Err(Error::usage(format!("`{file}` makes a package of a folder whose sources the translation needs"))
             .help("build with the Bazel files that are here, or move them away first"))

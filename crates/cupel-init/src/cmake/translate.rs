@@ -8,7 +8,7 @@ use cupel_base::path;
 
 use super::bench::{Bench, Configured, GENERATED};
 use super::file_api::{CompileGroup, Target};
-use super::headers::{self, Scanner, is_header};
+use super::headers::{self, Scanner};
 use super::link::{libraries_of, must_be_whole};
 use super::rule::{Item, Rule};
 
@@ -172,7 +172,8 @@ impl Translator<'_> {
     fn fill(&mut self, rule: &mut Rule, at: usize, group: &CompileGroup, offer: &mut Offer) {
         let (target, bench, is_program) = (&self.targets[at], self.bench, rule.kind == "cc_binary");
         let sources: Vec<_> = group.source_indexes.iter().filter_map(|&index| self.source(target, index)).collect();
-        let listed = (0..target.sources.len()).filter(|&index| is_header(&target.sources[index].path));
+        let listed =
+            (0..target.sources.len()).filter(|&index| cupel_base::names::is_included(&target.sources[index].path));
         let listed: Vec<_> = listed.filter_map(|index| self.source(target, index)).collect();
         for custom in target.sources.iter().filter_map(|source| source.path.strip_suffix(".rule")) {
             self.remark(format!("The custom command for `{}` is not translated.", path::basename(custom)));
@@ -220,7 +221,7 @@ impl Translator<'_> {
         let headers: Vec<_> = headers.into_iter().map(|header| self.adopt(header)).collect();
         let is_listed = |header: &String| sources.contains(header) || all.iter().any(|it| headers::matches(it, header));
         let headers = headers.into_iter().filter(|header| !is_listed(header) && offer.headers.insert(header.clone()));
-        let (headers, textual): (Vec<_>, Vec<_>) = headers.partition(|header| is_header(header));
+        let (headers, textual): (Vec<_>, Vec<_>) = headers.partition(|header| cupel_base::names::is_included(header));
         rule.add("srcs", sources);
         let attribute = if is_program { "srcs" } else { "hdrs" };
         rule.lists.entry(attribute).or_default().extend(patterns.into_iter().map(Item::Pattern));

@@ -9,7 +9,7 @@ use cupel_base::memo::{Context, DirEntry, FileKind};
 use cupel_base::{Result, Str, error, path};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::tree::{BUILD_NAMES, Tree};
+use crate::tree::{BUILD_FILES, Tree};
 pub(crate) use matcher::matches_path;
 use matcher::{Exclusion, matches_name, segments};
 
@@ -123,7 +123,7 @@ impl Walk<'_> {
         if entry.is_symlink {
             self.tree.check_link(self.ctx, &in_repo)?;
         }
-        let is_build_file = |entry: &DirEntry| entry.kind == FileKind::File && BUILD_NAMES.contains(&&*entry.name);
+        let is_build_file = |entry: &DirEntry| entry.kind == FileKind::File && BUILD_FILES.contains(&&*entry.name);
         let is_package = self.list(folder)?.iter().any(is_build_file) && !self.tree.is_deleted(&in_repo);
         if is_package && self.wanted == Wanted::Subpackages {
             self.found.push(folder.to_owned());

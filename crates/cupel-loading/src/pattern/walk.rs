@@ -1,13 +1,11 @@
 //! Finds the packages beneath a folder.
 
 use cupel_base::memo::{Context, FileKind, Key};
+use cupel_base::names::MARKER;
 use cupel_base::{Error, PackageId, Result, memo_key, path};
 use serde::{Deserialize, Serialize};
 
-use crate::tree::{BUILD_NAMES, TreeKey};
-
-/// In a folder that holds this file, links are not followed.
-const MARKER: &str = "DONT_FOLLOW_SYMLINKS_WHEN_TRAVERSING_THIS_DIRECTORY_VIA_A_RECURSIVE_TARGET_PATTERN";
+use crate::tree::{BUILD_FILES, TreeKey};
 
 /// A node of its own, so that folders are listed in parallel and a new source file disturbs no pattern.
 #[derive(Serialize, Deserialize)]
@@ -32,7 +30,7 @@ impl Key for FolderKey {
         let follows_links = entries.iter().all(|entry| entry.name != MARKER);
         let mut folder = Folder::default();
         for entry in entries {
-            folder.is_package |= entry.kind == FileKind::File && BUILD_NAMES.contains(&&*entry.name);
+            folder.is_package |= entry.kind == FileKind::File && BUILD_FILES.contains(&&*entry.name);
             if entry.kind != FileKind::Directory || (entry.is_symlink && !follows_links) {
                 continue;
             }

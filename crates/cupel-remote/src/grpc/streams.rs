@@ -1,6 +1,6 @@
 //! One large blob through the ByteStream service. A transfer that breaks goes on from where it was.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::Path;
 
 use bazel_remote_apis::build::bazel::remote::execution::v2::RequestMetadata;
@@ -10,23 +10,19 @@ use cupel_exec::remote::{Blob, File};
 use tonic::transport::Channel;
 
 use super::{Grpc, LARGEST_MESSAGE};
-use crate::blobs::{self, Sink};
+use crate::blobs::{self, Pieces, Sink};
 use crate::trouble::{Kind, Result, Trouble};
-
-const CHUNK: u64 = 256 << 10;
 
 fn client(channel: &Channel) -> ByteStreamClient<Channel> {
     ByteStreamClient::new(channel.clone()).max_decoding_message_size(LARGEST_MESSAGE)
 }
 
-/// If `bytes` cannot be read, the requests end without finishing the write.
-fn requests(mut name: String, offset: u64, mut bytes: Box<dyn Read + Send>) -> impl Iterator<Item = WriteRequest> {
-    let mut next = Some(offset as i64);
-    std::iter::from_fn(move || {
-        let (write_offset, mut data) = (next.take()?, Vec::new());
-        let finish_write = (bytes.by_ref().take(CHUNK).read_to_end(&mut data).ok()? as u64) < CHUNK;
-        next = (!finish_write).then_some(write_offset + data.len() as i64);
-        Some(WriteRequest { resource_name: std::mem::take(&mut name), write_offset, finish_write, data })
+fn requests(mut name: String, offset: u64, pieces: Pieces) -> impl Iterator<Item = WriteRequest> {
+    pieces.zip((offset as i64..).step_by(Pieces::SIZE as usize)).map(move |(data, write_offset)| WriteRequest {
+        resource_name: std::mem::take(&mut name),
+        write_offset,
+        finish_write: (data.len() as u64) < Pieces::SIZE,
+        data,
     })
 }
 
@@ -45,7 +41,7 @@ impl Grpc {
             if sink.length >= blob.size {
                 return sink.finish();
             }
-            if sink.length >= offset + CHUNK {
+            if sink.length >= offset + Pieces::SIZE {
                 failures = 0;
             }
             self.server.bear(trouble, &mut failures).await?;
@@ -106,10 +102,12 @@ impl Grpc {
         if is_packed {
             bytes = Box::new(zstd::stream::read::Encoder::new(bytes, 1).map_err(|cause| Kind::Local.because(cause))?);
         }
-        let (channel, requests) = (self.channel()?, futures_util::stream::iter(requests(name.into(), offset, bytes)));
+        let pieces = Pieces::new(bytes);
+        let progress = pieces.taken.clone();
+        let (channel, requests) = (self.channel()?, futures_util::stream::iter(requests(name.into(), offset, pieces)));
         let request = self.request(requests, about)?;
         let committed =
-            self.server.within(file.blob.size, client(&channel).write(request)).await?.get_ref().committed_size;
+            self.server.while_moving(&progress, client(&channel).write(request)).await?.get_ref().committed_size;
         match is_packed || committed == file.blob.size as i64 {
             true => Ok(()),
             false => Err::<(), Trouble>(

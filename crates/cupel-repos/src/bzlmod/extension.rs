@@ -16,7 +16,7 @@ use super::usages::{ExtensionId, Makers, Usages, User};
 use crate::Repos;
 use crate::definition::{Attributes, Call, Rule, Scope};
 use crate::fetch::confined::remove;
-use crate::fetch::http::redact_error;
+use crate::fetch::secrets::redact_error;
 use crate::mapping::{self, Mapping};
 use crate::rule::class::ExtensionClass;
 use crate::rule::folder::lock_exclusively;

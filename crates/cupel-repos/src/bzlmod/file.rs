@@ -16,7 +16,7 @@ use starlark::values::none::NoneType;
 use super::module::{Dependency, Module, Override, Pin, Registration};
 use super::version::Version;
 use crate::definition::{Attributes, Source};
-use crate::fetch::http::redact;
+use crate::fetch::secrets::redact;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {

@@ -109,7 +109,7 @@ pub struct Pin {
 }
 
 fn keep_secrets_unstored<S: serde::Serializer>(commands: &[String], serializer: S) -> Result<S::Ok, S::Error> {
-    if commands.iter().any(|command| crate::fetch::http::holds_secret(command)) {
+    if commands.iter().any(|command| crate::fetch::secrets::holds_secret(command)) {
         cupel_base::codec::mark_volatile();
     }
     commands.serialize(serializer)

@@ -15,7 +15,7 @@ use super::selection::ModuleKey;
 use crate::definition::{Attributes, Source};
 use crate::fetch::checksum::Checksum;
 use crate::fetch::download::{Download, Downloader, Mirror, local_file, parse_url};
-use crate::fetch::http::redact;
+use crate::fetch::secrets::redact;
 use crate::{Repos, vendor};
 
 const CENTRAL: &str = "https://bcr.bazel.build";

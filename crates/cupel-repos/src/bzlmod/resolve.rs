@@ -17,8 +17,8 @@ use super::registry::{Metadata, Registry, Settings, SourceFile, parse_json, read
 use super::selection::{Candidate, ModuleKey, Request, select};
 use super::version::Version;
 use crate::definition::Source;
-use crate::fetch::http::redact;
 use crate::fetch::patch;
+use crate::fetch::secrets::redact;
 use crate::{Repos, builtin, join_errors};
 
 /// The setting that changes with each command under `--lockfile_mode=refresh`.

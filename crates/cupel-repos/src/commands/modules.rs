@@ -12,7 +12,7 @@ use super::graph::Tree;
 use super::named_repo;
 use crate::bzlmod::members::resolution;
 use crate::definition::{Rule, Source};
-use crate::fetch::http::redact_text;
+use crate::fetch::secrets::redact_text;
 use crate::locate::{SourceOf, unknown_repository};
 
 const SUBCOMMANDS: [&str; 4] = ["graph", "deps", "explain", "show_repo"];

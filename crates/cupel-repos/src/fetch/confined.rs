@@ -2,8 +2,8 @@
 #![expect(clippy::disallowed_methods, reason = "looks only at the folder that is being written")]
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::io::{self};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use cupel_base::{Error, Result};
@@ -33,27 +33,8 @@ pub fn normalize(path: &Path) -> PathBuf {
 
 /// Removes whatever is at `path`, never following a link. Says whether there was something.
 pub fn remove(path: &Path) -> Result<bool> {
-    let outcome = match fs::symlink_metadata(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(false),
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            make_writable(path);
-            fs::remove_dir_all(path)
-        }),
-        _ => fs::remove_file(path),
-    };
-    outcome.map(|()| true).map_err(failed("remove", path))
-}
-
-/// Programs that a rule runs may leave read-only folders behind.
-fn make_writable(root: &Path) {
-    let mut pending = vec![root.to_owned()];
-    while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o755));
-        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-        pending.extend(
-            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
-        );
-    }
+    let is_there = fs::symlink_metadata(path).is_ok();
+    cupel_base::tree::remove(path).map(|()| is_there).map_err(failed("remove", path))
 }
 
 impl Confined {

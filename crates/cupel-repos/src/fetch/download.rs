@@ -15,7 +15,8 @@ use url::Url;
 
 use super::checksum::{Algorithm, Checksum};
 use super::confined::failed;
-use super::http::{Client, Failure, redact};
+use super::http::{Client, Failure};
+use super::secrets::redact;
 
 pub struct Downloader {
     pub client: Client,

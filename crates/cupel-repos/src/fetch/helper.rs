@@ -22,6 +22,8 @@ pub struct Helpers {
     timeout: Duration,
     lifetime: Duration,
     answers: Mutex<HashMap<Url, Answer>>,
+    /// A helper that failed is not asked again in this command.
+    failures: Mutex<HashMap<(PathBuf, Url), String>>,
 }
 
 struct Answer {
@@ -47,6 +49,7 @@ impl Helpers {
             timeout: duration("credential_helper_timeout"),
             lifetime: duration("credential_helper_cache_duration"),
             answers: Mutex::default(),
+            failures: Mutex::default(),
         }
     }
 
@@ -65,8 +68,11 @@ impl Helpers {
         if let Some(answer) = answers.get(url).filter(holds) {
             return Ok(Some(answer.headers.clone()));
         }
-        let (headers, expiry) =
-            self.ask(program, url).map_err(|cause| format!("the credential helper `{}` {cause}", program.display()))?;
+        let (mut failures, question) = (self.failures.lock(), (program.clone(), url.clone()));
+        failures.get(&question).cloned().map_or(Ok(()), Err)?;
+        let failed = |cause| format!("the credential helper `{}` {cause}", program.display());
+        let answer = self.ask(program, url).map_err(failed);
+        let (headers, expiry) = answer.inspect_err(|error| drop(failures.insert(question, error.clone())))?;
         let (expiry, renewal) = (expiry.unwrap_or(now + self.lifetime), is_refused.then_some(now));
         answers.insert(url.clone(), Answer { headers: headers.clone(), expiry, renewal });
         Ok(Some(headers))

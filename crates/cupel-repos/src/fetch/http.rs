@@ -4,13 +4,11 @@
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read, Write};
 use std::path::PathBuf;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use cupel_base::Error;
-use regex::{Captures, Regex};
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 use ureq::typestate::WithoutBody;
 use ureq::{ProxyProtocol, RequestBuilder};
@@ -38,40 +36,6 @@ pub struct Client {
     timeout_scale: f64,
     helpers: Helpers,
     agent: OnceLock<ureq::Agent>,
-}
-
-/// A URL fit for messages: without its login and the values of its query, where tokens live.
-pub fn redact(url: &str) -> String {
-    // A password with a bare `/`, `?` or `#` makes the URL malformed, and runs past its authority.
-    if let Some((scheme, rest)) = url.split_once("://")
-        && let Some((_, public)) = rest.rsplit_once('@')
-        && Url::parse(url).is_err()
-    {
-        return redact(&format!("{scheme}://{public}"));
-    }
-    let (address, query) = url.split_once('?').map_or((url, ""), |(address, _)| (address, "?..."));
-    let Some((scheme, rest)) = address.split_once("://") else { return format!("{address}{query}") };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}{query}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
-}
-
-/// `text` with every URL in it redacted.
-pub fn redact_text(text: &str) -> String {
-    static URL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"\b[a-z][a-z0-9+]*://[^\s"'`]+"#).expect("the pattern is valid"));
-    URL.replace_all(text, |found: &Captures<'_>| redact(&found[0])).into_owned()
-}
-
-/// Whether a URL, or a command with URLs in it, has a login or a query.
-pub fn holds_secret(text: &str) -> bool {
-    text.contains("://") && (redact(text) != text || redact_text(text) != text)
-}
-
-pub fn redact_error(error: Error) -> Error {
-    error.edit(|diagnostic| {
-        let notes = diagnostic.notes.iter_mut().map(|note| &mut note.message);
-        notes.chain(&mut diagnostic.help).chain([&mut diagnostic.message]).for_each(|text| *text = redact_text(text));
-    })
 }
 
 pub fn basic_authorization(login: &str, password: &str) -> String {
@@ -247,17 +211,5 @@ fn copy(body: ureq::Body, out: &mut dyn Write, progress: &mut dyn FnMut(u64, Opt
         out.write_all(&buffer[..length]).map_err(|error| Failure::Lasting(format!("cannot store it: {error}")))?;
         done += length as u64;
         progress(done, total);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn logins_and_queries_are_not_shown() {
-        assert_eq!(redact("https://me:p@ss@example.com/a@b.zip?token=1"), "https://example.com/a@b.zip?...");
-        assert_eq!(redact("https://me:p/s?s@example.com/a.zip"), "https://example.com/a.zip");
-        assert_eq!(redact("file:///a/b.zip"), "file:///a/b.zip");
     }
 }

@@ -9,3 +9,4 @@ pub mod helper;
 pub mod http;
 mod netrc;
 pub mod patch;
+pub mod secrets;

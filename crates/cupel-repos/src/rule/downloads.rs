@@ -16,7 +16,8 @@ use crate::fetch::archive::{self, Extraction, Format};
 use crate::fetch::checksum::Checksum;
 use crate::fetch::confined::failed;
 use crate::fetch::download::{Download, Downloaded, Mirror, local_file, parse_url};
-use crate::fetch::http::{basic_authorization, redact, redact_error};
+use crate::fetch::http::basic_authorization;
+use crate::fetch::secrets::{redact, redact_error};
 
 /// The arguments that both kinds of download take, after their first ones.
 struct Request {

@@ -13,7 +13,7 @@ use super::os::{Environ, which};
 use super::session::Session;
 use crate::Repos;
 use crate::fetch::confined::normalize;
-use crate::fetch::http::redact_text;
+use crate::fetch::secrets::redact_text;
 
 /// What Bazel gives for a program that ran out of time or never started.
 const NO_STATUS: i64 = 256;

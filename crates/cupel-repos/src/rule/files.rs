@@ -72,6 +72,7 @@ pub fn symlink(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     Ok(Value::None)
 }
 
+#[expect(clippy::disallowed_methods, reason = "it looks only into the rule's own folder")]
 pub fn delete(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     let path: Value = arguments.required("path")?;
     let (folder, relative) = session.output(&path)?;
@@ -82,6 +83,7 @@ pub fn delete(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     remove(&folder.place(&relative)?).map(Value::from)
 }
 
+#[expect(clippy::disallowed_methods, reason = "it looks only into the rule's own folder")]
 pub fn rename(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     let (folder, from) = session.output(&arguments.required("src")?)?;
     let (_, to) = session.output(&arguments.required("dst")?)?;

@@ -18,7 +18,7 @@ use super::session::Session;
 use crate::Repos;
 use crate::definition::built_in_package;
 use crate::fetch::confined::{failed, remove};
-use crate::fetch::http::redact_error;
+use crate::fetch::secrets::redact_error;
 
 const MARKER: &str = ".cupel-finished";
 pub const LOCK: &str = ".cupel-lock";

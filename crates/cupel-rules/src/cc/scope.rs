@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cupel_analysis::RuleContext;
+use cupel_base::names::CPP_LINK;
 use cupel_base::{Depset, Error, Label, Result, Shared, Str, path};
 use cupel_plan::{
     Action, ActionKind, Artifact, ArtifactKind, CommandLine, Environment, Format, HostInputs, ParamFile,
@@ -107,7 +108,7 @@ impl<'a> Scope<'a> {
         kind: ActionKind,
     ) -> Result<()> {
         let action = self.rule.action(mnemonic, inputs, outputs, kind);
-        let group = if mnemonic == "CppLink" { "cpp_link" } else { "" };
+        let group = if mnemonic == CPP_LINK { "cpp_link" } else { "" };
         self.rule.register_in(group, Action { progress_message: Some(progress.into()), ..action })
     }
 

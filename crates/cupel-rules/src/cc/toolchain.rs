@@ -111,6 +111,17 @@ impl Toolchain {
         files.as_ref().ok_or_else(missing).map(Some)
     }
 
+    /// For a command of a project's own, which may compile or link.
+    pub fn host_inputs(&self) -> Shared<HostInputs> {
+        let mut files: Vec<Str> = match &self.detected {
+            Some(detected) => cupel_base::depset::unique([&detected.compile.files[..], &detected.link.files].concat()),
+            None => self.make_variables().into_iter().filter(|it| it.0 == "CC").map(|it| it.1).collect(),
+        };
+        files.retain(|file| file.starts_with('/'));
+        let search_dirs = self.include_folders.iter().filter(|folder| folder.starts_with('/')).cloned().collect();
+        Shared::new(HostInputs { files, search_dirs })
+    }
+
     /// The build variables that every action has.
     pub fn variables(&self) -> Variables {
         let mut variables = Variables::default();

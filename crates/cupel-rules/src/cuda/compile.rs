@@ -1,6 +1,7 @@
 //! The actions that compile one target's CUDA sources.
 
 use cupel_analysis::tokenize;
+use cupel_base::names::CUDA_COMPILE;
 use cupel_base::{Depset, Label, Result, Shared, Str, error};
 use cupel_plan::{Artifact, Depfile};
 use serde::{Deserialize, Serialize};
@@ -142,14 +143,7 @@ impl Compilation<'_> {
             words.extend(["-Xcudafe", "-Xcicc"].map(|option| forward(option, &identity)));
             words.extend(["-MD".into(), "-MF".into(), depfile.clone(), "-c".into(), source.path().clone()]);
             let depfile = Depfile { path: depfile, candidates: self.context.headers.clone(), strict };
-            nvcc.run(
-                "CudaCompile",
-                format!("Compiling {source}"),
-                words,
-                vec![source.clone()],
-                &object,
-                Some(depfile),
-            )?;
+            nvcc.run(CUDA_COMPILE, format!("Compiling {source}"), words, vec![source.clone()], &object, Some(depfile))?;
             objects.push(object);
         }
         Ok(objects)

@@ -87,7 +87,7 @@ pub fn ask(ctx: &Context, mut command: Command) -> Result<Result<String, String>
 
 fn ask_nvcc(ctx: &Context, nvcc: &Path, arguments: &[&str]) -> Result<Result<String, String>> {
     let mut command = Command::new(nvcc);
-    command.args(arguments).env_clear().env("PATH", "/bin:/usr/bin:/usr/local/bin");
+    command.args(arguments).env_clear().env("PATH", cupel_base::names::DEFAULT_PATH);
     ask(ctx, command)
 }
 

@@ -103,15 +103,6 @@ pub fn arguments<'v>(
     Ok(Arguments::new(function.into(), positional.collect::<Result<_>>()?, named.collect::<Result<_>>()?))
 }
 
-/// A reference by which a callable value can be found again.
-pub fn function_ref<'v>(value: HeapValue<'v>, eval: &Evaluator<'v, '_, '_>) -> Result<FunctionRef> {
-    match to_value(value, eval)? {
-        Value::Function(function) => Ok(function),
-        Value::Provider(_) | Value::Native(_) => Ok(Anchors::add(value, eval)),
-        other => Err(other.expected("a function")),
-    }
-}
-
 /// What a reference stands for. Its file is evaluated if this process has not done so yet.
 pub fn resolve<'v>(function: &FunctionRef, eval: &Evaluator<'v, '_, '_>) -> Result<HeapValue<'v>> {
     if let Some(local) = Anchors::of(eval.module()).and_then(|anchors| anchors.get(function)) {

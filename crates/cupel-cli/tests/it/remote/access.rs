@@ -122,3 +122,12 @@ fn a_login_comes_from_netrc() {
     ws.write(ws.home().join(".netrc"), "machine 127.0.0.1 login me password pw\n");
     on(&ws, "b", &command).ok().lacks("warning");
 }
+
+#[test]
+fn a_helper_that_hangs_is_asked_once() {
+    let (ws, web) = (Workspace::new(PROJECT), Web::start(None, |_| None));
+    ws.write("helper", "#!/bin/sh\necho >> \"$OUTSIDE/asked\"; sleep 100");
+    let flags = format!("--remote_cache={} --credential_helper=./helper --credential_helper_timeout=2", web.url);
+    ws.ok(&format!("build //... {flags}")).says("--credential_helper_timeout");
+    assert_eq!(ws.read("../outside/asked"), "\n");
+}

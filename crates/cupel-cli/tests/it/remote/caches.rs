@@ -163,3 +163,43 @@ fn uploads_do_not_hold_up_the_next_action() {
     on(&ws, "a", &command).ok().lacks("warning");
     on(&ws, "b", &command).ok().counts("remote_cache_hits", 2);
 }
+
+#[test]
+fn a_command_that_has_the_toolchain_is_keyed_by_the_compiler() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        genrule(name = "v", outs = ["v.txt"], cmd = "echo V | $(CC) -E -P - > $@", toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"])
+        -- ../outside/cc --
+        #!/bin/sh
+        exec gcc -DV=1 "$@"
+        "#,
+    );
+    let command = format!("build //:v --disk_cache=../outside/cache --repo_env=CC={}/cc", ws.outside().display());
+    on(&ws, "a", &command).ok();
+    on(&ws, "b", &command).ok().counts("remote_cache_hits", 1);
+    ws.edit("../outside/cc", "=1", "=2");
+    for machine in ["c", "a"] {
+        on(&ws, machine, &command).ok();
+        assert_eq!(ws.read("bazel-bin/v.txt"), "2\n");
+    }
+}
+
+#[test]
+fn a_test_that_has_failed_is_not_passed_by_a_cache() {
+    let ws = Workspace::new("-- BUILD --\nsh_test(name = 't', srcs = ['t.sh'])");
+    ws.write("t.sh", format!("#!/bin/sh\ntest ! -e {}/broken", ws.outside().display()));
+    ws.ok("test //:t --disk_cache=../outside/cache");
+    ws.write("../outside/broken", "");
+    ws.fails(3, "test //:t --disk_cache=../outside/cache --nocache_test_results");
+    ws.fails(3, "test //:t --disk_cache=../outside/cache");
+}
+
+#[test]
+fn a_disk_cache_refills_a_server() {
+    let (ws, web) = (Workspace::new(PROJECT), Web::start(None, |_| None));
+    on(&ws, "a", "build //:copy --disk_cache=../outside").ok();
+    on(&ws, "b", &format!("build //:copy --disk_cache=../outside --remote_cache={} --remote_download_all", web.url))
+        .ok();
+    on(&ws, "c", &format!("build //:copy --remote_cache={}", web.url)).ok().counts("remote_cache_hits", 2);
+}

@@ -98,3 +98,38 @@ fn a_blob_that_an_executor_lost_is_made_again_in_the_same_command() {
     ws.ok(&command).says("made again").counts("actions_run_remotely", 2);
     assert_eq!(ws.read("bazel-bin/copy.txt"), ws.read("bazel-bin/stamp.txt") + "two\n");
 }
+
+#[test]
+fn what_failed_before_a_loss_stays_failed() {
+    let (ws, web) = (Workspace::new(PROJECT), Web::start(None, |_| None));
+    let flags = format!("--remote_cache={} -k", web.url);
+    on(&ws, "a", &format!("build //:stamp {flags}")).ok();
+    let stamp = ws.read("bazel-bin/stamp.txt");
+    on(&ws, "b", &format!("build //:stamp {flags} --remote_download_minimal")).ok().says("stamp.txt (not downloaded)");
+    web.files.lock().unwrap().retain(|_, body| body != stamp.as_bytes());
+    let count = |name| format!("echo >> {}/{name}; exit 1", ws.outside().display());
+    ws.write("t.sh", format!("#!/bin/sh\n{}", count("test")));
+    ws.append(
+        "BUILD",
+        &format!(
+            "sh_test(name = 't', srcs = ['t.sh'])\ngenrule(name = 'bad', outs = ['b'], cmd = '{}')\n",
+            count("bad")
+        ),
+    );
+    let command = format!("test //:t //:bad //:copy {flags} --sandbox_writable_path={}", ws.outside().display());
+    on(&ws, "b", &command).fails(1).says("made again").matches("//:t +FAILED");
+    assert_eq!([ws.read("../outside/test"), ws.read("../outside/bad")], ["\n", "\n"]);
+    assert!(ws.read("bazel-bin/copy.txt").ends_with("one\n"));
+}
+
+#[test]
+fn a_header_that_was_here_stays_here() {
+    let ws = Workspace::new("-- BUILD --\ngenrule(name = 'h', outs = ['gen.h'], cmd = 'echo 1 > $@')");
+    let web = Web::start(None, |_| None);
+    let command = format!("build //:h --remote_cache={} --remote_download_minimal", web.url);
+    on(&ws, "editor", &command).ok();
+    ws.edit("BUILD", "1", "2");
+    on(&ws, "ci", &command).ok();
+    on(&ws, "editor", &command).ok().counts("remote_cache_hits", 1);
+    assert_eq!(ws.read("bazel-bin/gen.h"), "2\n");
+}

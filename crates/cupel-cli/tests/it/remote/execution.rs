@@ -177,3 +177,63 @@ fn a_dead_executor_is_one_clear_error_or_local_work() {
     ws.fails(2, "build //:where --remote_executor=http://127.0.0.1:1").says("needs gRPC");
     ws.fails(2, "build //:where --remote_cache=ftp://127.0.0.1:1").says("must begin with");
 }
+
+#[test]
+fn a_cached_failure_is_never_taken() {
+    let Some(real) = Real::start() else { return };
+    let ws = Workspace::new("-- BUILD --\ngenrule(name = 'a', outs = ['a.txt'], cmd = 'date +%N; exit 1')");
+    let command = format!("build //:a --remote_executor={}", real.url());
+    (0..2).for_each(|_| drop(ws.fails(1, &command).counts("actions_run_remotely", 1)));
+}
+
+#[test]
+fn flags_move_actions_by_mnemonic_and_description() {
+    let Some(real) = Real::start() else { return };
+    let ws = Workspace::new(PROJECT);
+    for (flags, wanted) in [
+        ("--modify_execution_info=Gen.*=+no-remote", "here"),
+        ("--modify_execution_info=Gen=+no-remote", "worker"),
+        ("--modify_execution_info=.*=+local,Genrule=-local", "worker"),
+        ("--modify_execution_info=.*=+local --modify_execution_info=X=+local", "worker"),
+        ("--strategy_regexp=where=sandboxed", "here"),
+        ("--strategy_regexp=where=sandboxed --strategy_regexp=genrule=remote --strategy=Genrule=local", "worker"),
+    ] {
+        ws.ok(&format!("build //:where --remote_executor={} {flags}", real.url()));
+        assert_eq!(ws.read("bazel-bin/where.txt").trim(), wanted, "{flags}");
+    }
+    ws.fails(2, "build //:where --modify_execution_info=Genrule=local").says("REGEX=+TAG");
+    ws.ok("build //:where --spawn_strategy=remote").says("no executor is named");
+    let dead = format!(
+        "build //:stamp --spawn_strategy=sandboxed --remote_retries=0 --remote_executor=grpc://127.0.0.1:{}",
+        free_port()
+    );
+    assert_eq!(warnings(&ws.ok(&dead).says("cannot be reached")), 1);
+}
+
+#[test]
+fn a_worker_searches_its_own_path_and_sees_through_links_in_a_directory() {
+    let Some(real) = Real::start() else { return };
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        load(":defs.bzl", "both")
+        both(name = "both")
+        -- defs.bzl --
+        def _both(ctx):
+            tree, out = ctx.actions.declare_directory("tree"), ctx.actions.declare_file("out")
+            ctx.actions.run_shell(outputs = [tree], command = "cd $1; mkdir lib; echo x > lib/a; ln -s lib a; ln -s lib z", arguments = [tree.path])
+            script = "cat $0/a/a $0/lib/a $0/z/a > " + out.path
+            ctx.actions.run(executable = "sh", arguments = ["-c", script, tree.path], inputs = [tree], outputs = [out], use_default_shell_env = True)
+            return DefaultInfo(files = depset([out]))
+
+        both = rule(_both)
+        -- ../outside/sh --
+        #!/bin/sh
+        exec /bin/sh "$@"
+        "#,
+    );
+    for flag in [String::new(), format!("--remote_executor={}", real.url())] {
+        ws.ok(&format!("build //:both --action_env=PATH={}:/bin:/usr/bin {flag}", ws.outside().display()));
+        assert_eq!(ws.read("bazel-bin/out"), "x\nx\nx\n");
+    }
+}

@@ -153,3 +153,21 @@ fn no_path_leads_outside_the_outputs() {
     };
     refuses(forger(&real, tree(both), as_folder), 34, "twice");
 }
+
+#[test]
+fn a_source_that_is_saved_before_its_upload_is_named() {
+    let Some(real) = Real::start() else { return };
+    let ws = Workspace::new(
+        "-- BUILD --\ngenrule(name = 'a', srcs = ['in'], outs = ['out'], cmd = 'cp $< $@')\n-- in --\nold",
+    );
+    let source = ws.path("in");
+    let proxy = real.proxy(move |call: &Call, _: &Reply, _: &Upstream| {
+        (call.method == "FindMissingBlobs").then(|| std::fs::write(&source, "new\n").unwrap());
+        None
+    });
+    ws.fails(1, &format!("build //:a --remote_executor={}", proxy.url))
+        .says("in` changed during the build")
+        .lacks("made again");
+    ws.ok(&format!("build //:a --remote_executor={}", real.url()));
+    assert_eq!(ws.read("bazel-bin/out"), "new\n");
+}

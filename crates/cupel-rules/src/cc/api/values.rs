@@ -171,6 +171,10 @@ native!(CcToolchain, "CcToolchainInfo", Some("CcToolchainInfo"), |toolchain| {
     target_gnu_system_name: toolchain.config.target_system_name.clone(),
     toolchain_id: toolchain.config.identifier.clone(),
 }
+    fn host_inputs(&self) -> Option<cupel_base::Shared<cupel_plan::HostInputs>> {
+        Some(self.0.host_inputs())
+    }
+
     fn method_names(&self) -> &'static [&'static str] {
         &["dynamic_runtime_lib", "needs_pic_for_dynamic_libraries", "static_runtime_lib"]
     }

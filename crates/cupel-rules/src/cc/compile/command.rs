@@ -1,5 +1,6 @@
 //! The action that compiles one source, or each source of a directory.
 
+use cupel_base::names::CPP_COMPILE;
 use cupel_base::{Depset, Result, Shared, Str, path};
 use cupel_plan::{ActionKind, Artifact, CountReader, Depfile, Instrumentation, SpawnTemplate};
 
@@ -180,7 +181,7 @@ impl<'a> Compiler<'a> {
         variables.extend(more);
         let (spawn, inputs) = self.spawn(source, kind, variables, depfile.into())?;
         self.scope.register(
-            "CppCompile",
+            CPP_COMPILE,
             format!("Compiling {source}"),
             inputs,
             outputs,
@@ -220,7 +221,7 @@ impl<'a> Compiler<'a> {
             let template = SpawnTemplate { directory: directory.clone(), endings, spawn, outputs: vec![object] };
             let (progress, kind) =
                 (format!("Compiling the sources in {directory}"), ActionKind::SpawnForEach(Box::new(template)));
-            self.scope.register("CppCompile", progress, inputs, vec![objects.clone()], kind)?;
+            self.scope.register(CPP_COMPILE, progress, inputs, vec![objects.clone()], kind)?;
             if pic { &mut all.pic_objects } else { &mut all.objects }.push(objects);
         }
         Ok(())

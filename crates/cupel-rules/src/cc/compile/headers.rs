@@ -28,7 +28,7 @@ pub fn virtual_headers(scope: &Scope, request: &Compilation) -> Result<PublicHea
 
     let package = scope.label().package();
     let base = path::normalize(path::join(package.path(), strip).trim_start_matches('/'));
-    let folder = path::join("_virtual_includes", request.name);
+    let folder = path::join(cupel_base::names::VIRTUAL_INCLUDES.trim_matches('/'), request.name);
     let mut headers = Vec::new();
     for header in &request.public_headers {
         let Some(rest) = path::strip_dir(header.repo_relative_path(), &base) else {

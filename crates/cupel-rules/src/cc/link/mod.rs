@@ -6,6 +6,7 @@ mod linkstamp;
 pub mod solib;
 mod soname;
 
+use cupel_base::names::CPP_LINK;
 use cupel_base::{Depset, Result, Str, path};
 use cupel_plan::{ActionKind, Artifact, Depfile, Spawn};
 
@@ -163,7 +164,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     }
     spawn.depfile = depfile.map(|path| Depfile { path, candidates: Depset::empty(), strict: false });
     let outputs = [link.output].into_iter().chain(link.additional_outputs).collect();
-    scope.register("CppLink", progress, inputs, outputs, ActionKind::Spawn(Box::new(spawn)))?;
+    scope.register(CPP_LINK, progress, inputs, outputs, ActionKind::Spawn(Box::new(spawn)))?;
     Ok(libraries.loaded)
 }
 
