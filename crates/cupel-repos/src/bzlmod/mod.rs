@@ -3,6 +3,7 @@
 pub mod choices;
 pub mod extension;
 pub mod file;
+mod floors;
 mod lockfile;
 pub mod members;
 pub mod module;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::choices::is_built_in;
 use super::file::{self, Role};
+use super::floors;
 use super::lockfile::{Lockfile, Mode};
 use super::members::{RootModule, built_in_module, overridden_module};
 use super::module::{Module, Override, Pin, canonical};
@@ -82,7 +83,16 @@ impl Key for Resolve {
 
 impl Resolver<'_> {
     async fn resolve(&mut self) -> Result<IndexMap<RepoName, Resolved>> {
-        while let Some(wanted) = Some(self.wanted()).filter(|wanted| !wanted.is_empty()) {
+        let mut asked_floors = BTreeSet::new();
+        loop {
+            let mut wanted = self.wanted();
+            if wanted.is_empty() {
+                let floors = self.unmet_floors().filter(|key| asked_floors.insert(key.clone()));
+                wanted.extend(floors.map(|key| (key, (floors::asker(), None))));
+            }
+            if wanted.is_empty() {
+                break;
+            }
             self.discover(wanted).await?;
         }
         let candidates = self.found.iter().map(|(key, found)| {
@@ -149,6 +159,18 @@ impl Resolver<'_> {
         wanted
     }
 
+    /// Only for modules that come from a registry, and whose version the root leaves open.
+    fn unmet_floors(&self) -> impl Iterator<Item = ModuleKey> {
+        floors::unmet(|name| {
+            let is_open = match self.root.overrides.get(name) {
+                Some(Override::Single(pin)) => pin.version.is_empty(),
+                other => other.is_none(),
+            };
+            let (key, found) = self.found.iter().rfind(|(key, _)| key.name == name)?;
+            (is_open && found.published.is_some()).then_some(&key.version)
+        })
+    }
+
     fn registries(&self, name: &str) -> Result<Vec<Registry>> {
         match self.root.overrides.get(name) {
             Some(Override::Single(Pin { registry, .. }) | Override::Multiple { registry, .. })
@@ -180,6 +202,8 @@ impl Resolver<'_> {
                         urls.push(registry.file(key, "MODULE.bazel"));
                         asked.push((key, registry.clone()));
                     }
+                    // A private registry need not have what only Bazel asks for.
+                    None if wanted[key].0 == floors::asker() => {}
                     None => outcomes.push((key, self.unpublished(key).await)),
                 }
             }

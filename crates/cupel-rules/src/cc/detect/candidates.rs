@@ -45,7 +45,10 @@ impl Candidate {
 pub fn list(ctx: &Context, request: &FindCompiler) -> Result<Vec<Candidate>> {
     let given = sysroot(ctx, &request.sysroot)?;
     let mut candidates = match request.triple().filter(|_| !request.is_native()) {
-        None => vec![Candidate { has_own_defaults: true, ..Candidate::gcc(host_driver(ctx)?) }],
+        None => {
+            let driver = request.given_tool("gcc").map_or_else(|| host_driver(ctx), Ok)?;
+            vec![Candidate { has_own_defaults: true, ..Candidate::gcc(driver) }]
+        }
         Some(triple) if !request.prefix.is_empty() => vec![of_vendor(ctx, &request.prefix, &triple)?],
         Some(triple) => match triple.system {
             System::Android => sdks::android(ctx, &triple)?,

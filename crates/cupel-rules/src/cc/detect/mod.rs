@@ -44,6 +44,8 @@ pub struct FindCompiler {
     /// The `--copt`s that could undo `cpu` and `features`.
     machine_copts: Vec<String>,
     variant: Variant,
+    /// Programs to use in place of those that would be found, by their names in a toolchain.
+    tool_paths: Vec<(Str, Str)>,
 }
 
 memo_key!(FindCompiler);
@@ -112,7 +114,16 @@ impl FindCompiler {
             // `-mllvm` takes the next word, which is not among these.
             machine_copts: copts.filter(|flag| *flag != "-mllvm").cloned().collect(),
             variant: Variant::new(options),
+            tool_paths: Vec::new(),
         }
+    }
+
+    pub fn with_tool_paths(self, tool_paths: Vec<(Str, Str)>) -> FindCompiler {
+        FindCompiler { tool_paths, ..self }
+    }
+
+    fn given_tool(&self, name: &str) -> Option<PathBuf> {
+        self.tool_paths.iter().find(|(tool, _)| tool == name).map(|(_, path)| path.as_str().into())
     }
 
     /// For the host's platform. A transition may lead there from another target, whose flags then mean nothing.

@@ -53,7 +53,7 @@ pub fn find(request: &FindCompiler, candidate: &Candidate, probe: &Probe) -> Res
         ];
         // `CPP` and `LD` often hold options too, which is no reason to stop.
         let named = request.is_native().then(|| named_by(ctx, variable)?.ok()).flatten();
-        let found = named.or_else(|| {
+        let found = request.given_tool(name).or(named).or_else(|| {
             names.iter().flatten().find_map(|name| probe.find_in(&folders, name).or_else(|| ctx.which(name)))
         });
         tools.push((name.into(), found.map_or_else(|| format!("/usr/bin/{name}").into(), |path| in_usr(ctx, &path))));

@@ -46,7 +46,9 @@ pub fn rules() -> [NativeRule; 5] {
     [
         NativeRule { class: toolchain, implementation: cc_toolchain },
         NativeRule {
-            class: RuleClass::native("detected_cc_toolchain").attr(Attribute::bool("for_target")),
+            class: RuleClass::native("detected_cc_toolchain")
+                .attr(Attribute::bool("for_target"))
+                .attr(Attribute::string_dict("tool_paths")),
             implementation: detected_cc_toolchain,
         },
         NativeRule { class: suite, implementation: cc_toolchain_suite },
@@ -136,7 +138,8 @@ fn include_folder(ctx: &RuleContext, folder: &str, sysroot: Option<&str>) -> Res
 
 fn detected_cc_toolchain(ctx: &RuleContext) -> Result<Providers> {
     let request = if ctx.bool("for_target") { FindCompiler::new } else { FindCompiler::for_host };
-    let compiler = ctx.memo().block_on(ctx.memo().get(request(ctx.options())))?;
+    let tool_paths = ctx.string_dict("tool_paths").map(|(name, path)| (name.clone(), path.clone())).collect();
+    let compiler = ctx.memo().block_on(ctx.memo().get(request(ctx.options()).with_tool_paths(tool_paths)))?;
     let mut config = describe(&compiler);
     Variant::new(ctx.options()).apply(&mut config);
     let mut map = None;

@@ -1,13 +1,15 @@
 """The `python` extension. Every version that it is asked for is the host's Python."""
 
-load("//python/private:host.bzl", "interpreter_repository", "warn_of_other_versions")
+load("//python/private:host.bzl", "interpreter_repository", "versions_repository", "warn_of_other_versions")
 
 def _pins(module):
     return [tag.python_version for tag in module.tags.toolchain + module.tags.defaults if tag.python_version]
 
 def _python(ctx):
     warn_of_other_versions(ctx, sorted({pin: None for module in ctx.modules if module.is_root for pin in _pins(module)}))
-    for version in {pin: None for module in ctx.modules for pin in _pins(module)}:
+    versions = list({pin: None for module in ctx.modules for pin in _pins(module)})
+    versions_repository(name = "python_versions", versions = versions)
+    for version in versions:
         for suffix in ["", "_host"]:
             interpreter_repository(name = "python_" + version.replace(".", "_") + suffix)
     return ctx.extension_metadata(reproducible = True)

@@ -21,16 +21,21 @@ def warn_of_other_versions(ctx, pinned):
     if not any([(version + ".").startswith(pin + ".") for pin in pinned]):
         print("this project asks for Python %s, and runs on the host's Python %s" % (" or ".join(pinned), version))
 
+def _versioned_rules():
+    """The text of a `defs.bzl` whose rules are tied to one version."""
+    return "".join([
+        'load("%s", _py_binary = "py_binary", _py_test = "py_test")\n' % Label("//python:defs.bzl"),
+        'load("%s", _compile_pip_requirements = "compile_pip_requirements")\n' % Label("//python:pip.bzl"),
+        "compile_pip_requirements = _compile_pip_requirements\n",
+        "py_binary = _py_binary\n",
+        "py_test = _py_test\n",
+    ])
+
 def _interpreter_repository(ctx):
     warn_of_other_versions(ctx, [ctx.attr.pinned] if ctx.attr.pinned else [])
     python = host_python(ctx)
     ctx.symlink(python.executable, "python")
-    ctx.file("defs.bzl", "".join([
-        'load("%s", _py_binary = "py_binary", _py_test = "py_test")\n' % Label("//python:defs.bzl"),
-        'interpreter = Label("//:python")\n',
-        "py_binary = _py_binary\n",
-        "py_test = _py_test\n",
-    ]))
+    ctx.file("defs.bzl", _versioned_rules() + 'interpreter = Label("//:python")\n')
     ctx.file("BUILD", """\
 load("{pair}", "py_runtime_pair")
 
@@ -49,4 +54,16 @@ interpreter_repository = repository_rule(
     _interpreter_repository,
     doc = "Stands for a downloaded interpreter.",
     attrs = {"pinned": attr.string()},
+)
+
+def _versions_repository(ctx):
+    ctx.file("BUILD")
+    for version in ctx.attr.versions:
+        ctx.file(version + "/BUILD")
+        ctx.file(version + "/defs.bzl", _versioned_rules())
+
+versions_repository = repository_rule(
+    _versions_repository,
+    doc = "Has the rules for each version in `//VERSION:defs.bzl`.",
+    attrs = {"versions": attr.string_list()},
 )
