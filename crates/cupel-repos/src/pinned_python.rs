@@ -1,4 +1,4 @@
-//! The warning for a project that pins a version of Python, and gets the host's.
+//! Where the host's Python stands in for a toolchain, and the warning for a project that pins another version.
 
 use cupel_base::memo::Context;
 use cupel_base::{Label, Result};
@@ -7,14 +7,16 @@ use crate::bzlmod::extension::Extension;
 use crate::bzlmod::members::{Origin, RootModule, local_origin};
 use crate::bzlmod::usages::{ExtensionId, Usages};
 
+/// Whether the host's Python is Cupel's own toolchain of this type.
+pub async fn is_served_by_host(ctx: &Context, toolchain_type: Label) -> Result<bool> {
+    Ok(toolchain_type == Label::known("@@bazel_tools//tools/python:toolchain_type")
+        && local_origin(ctx, &*ctx.get(RootModule).await?, "rules_python").await? == Some(Origin::BuiltIn))
+}
+
 /// Called when no registered toolchain is of this type. Our `python` extension registers none, so that other builds
 /// never run it; this is where it gets to compare the root module's versions with the host's.
 pub async fn check(ctx: &Context, toolchain_type: Label) -> Result<()> {
-    if toolchain_type != Label::known("@@bazel_tools//tools/python:toolchain_type") {
-        return Ok(());
-    }
-    let root = ctx.get(RootModule).await?;
-    if local_origin(ctx, &root, "rules_python").await? != Some(Origin::BuiltIn) {
+    if !is_served_by_host(ctx, toolchain_type).await? {
         return Ok(());
     }
     let file = Label::known("@@rules_python+//python/extensions:python.bzl");

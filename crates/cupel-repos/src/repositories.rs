@@ -12,7 +12,7 @@ use crate::bzlmod::module::{Kind, canonical, kind};
 use crate::locate::Root;
 use crate::mapping::Mapping;
 use crate::registered::{ExecutionPlatforms, FarToolchains, NearToolchains};
-use crate::{edition, rule, workspace};
+use crate::{edition, pinned_python, rule, workspace};
 
 /// For `Loader::repositories`. It needs [`Repos::install`](crate::Repos::install).
 pub fn repositories() -> Arc<dyn Repositories> {
@@ -69,8 +69,10 @@ impl Repositories for Provider {
         async move {
             Ok(match tier {
                 0 => Some(ctx.get(NearToolchains).await?.to_vec()),
+                // Every module can know this type, so the search would fetch all that register any toolchain.
+                1 if pinned_python::is_served_by_host(ctx, toolchain_type).await? => Some(Vec::new()),
                 1 => Some(ctx.get(FarToolchains(toolchain_type.repo())).await?.to_vec()),
-                _ => crate::pinned_python::check(ctx, toolchain_type).await.map(|()| None)?,
+                _ => pinned_python::check(ctx, toolchain_type).await.map(|()| None)?,
             })
         }
         .boxed()

@@ -216,3 +216,15 @@ fn mistakes_in_the_module_file_are_shown_at_their_line() {
         workspace(text, &["@a//:x"]).fails(1, "build //:out").says(complaint).says("MODULE.bazel:2");
     }
 }
+
+#[test]
+fn python_programs_fetch_no_module_for_its_toolchains() {
+    let ws =
+        Workspace::new("-- a.py --\n-- BUILD --\npy_binary(name = 'a', srcs = ['a.py'], data = ['@used//:v.txt'])");
+    let registry = Registry::on_disk(&ws);
+    registry.publish("used@1", &dep("other@1"));
+    registry.publish("other@1", "register_toolchains('//:all')");
+    ws.write("MODULE.bazel", dep("used@1"));
+    ws.remove("../outside/registry/other@1.tar.gz");
+    ws.ok("build //:a");
+}
