@@ -223,3 +223,53 @@ fn analysis_tests_see_actions_and_failures() {
     ws.ok("test //:actions //:opt --test_output=errors");
     ws.fails(3, "test //:plain --test_output=errors").says("succeeded, and should have failed");
 }
+
+#[test]
+fn rules_python_says_what_it_can_do() {
+    let ws = workspace(
+        r#"
+        -- MODULE.bazel --
+        bazel_dep(name = "rules_python")
+        -- BUILD --
+        load("@rules_python//python:features.bzl", "features")
+        filegroup(name = "%s_%s" % (features.uses_builtin_rules, features.precompile))
+        "#,
+    );
+    ws.ok("query //:all").prints("//:True_False");
+}
+
+#[test]
+fn the_test_rules_of_bazel_tools_pass_and_fail() {
+    let ws = workspace(
+        r#"
+        -- p/defs.bzl --
+        load("@bazel_tools//tools/build_rules:test_rules.bzl", "analysis_results")
+        sum_test = rule(lambda ctx: analysis_results(ctx, result = 1 + 1, expect = ctx.attr.sum), attrs = {"sum": attr.int()}, test = True)
+        -- p/BUILD --
+        load("@bazel_tools//tools/build_rules:test_rules.bzl", "failed_test", "file_test", "load_results", "rule_test", "successful_test")
+        load(":defs.bzl", "sum_test")
+        genrule(name = "g", outs = ["g.txt"], cmd = "printf \"it's\\nit\" > $@")
+        file_test(name = "good_content", file = "g", content = "it's\nit")
+        file_test(name = "bad_content", file = "g", content = "it's\nit\n")
+        file_test(name = "good_pattern", file = "g", regexp = "^it$")
+        file_test(name = "bad_pattern", file = "g", regexp = "-x")
+        file_test(name = "good_count", file = "g", regexp = "x", matches = 0)
+        file_test(name = "bad_count", file = "g", regexp = "it", matches = 1)
+        rule_test(name = "good_rule", rule = "g", generates = ["g.txt"], provides = {"label": "p:g"})
+        rule_test(name = "bad_rule", rule = "g", provides = {"label": "p:h"})
+        rule_test(name = "misnamed", rule = "g", generates = ["h.txt"], tags = ["manual"])
+        successful_test(name = "good_anyway", msg = "yes")
+        failed_test(name = "bad_anyway", msg = "no")
+        load_results(name = "good_loaded", result = (1, 2), expect = (1, 2))
+        load_results(name = "bad_loaded", result = 1, expect_failure = "overflow")
+        sum_test(name = "good_sum", sum = 2)
+        sum_test(name = "bad_sum", sum = 3)
+        "#,
+    );
+    ["content", "pattern", "count", "rule", "anyway", "loaded", "sum"]
+        .iter()
+        .fold(ws.fails(3, "test //p:all"), |run, case| {
+            run.matches(&format!("good_{case} +PASSED")).matches(&format!("bad_{case} +FAILED"))
+        });
+    ws.fails(1, "test //p:misnamed").says(r#"generates ["g.txt"], not ["h.txt"]"#);
+}
