@@ -89,6 +89,10 @@ fn implement(ctx: &RuleContext) -> Result<Providers> {
             Some(implementation) => implementation(ctx),
             None => Err(Error::internal("this built-in rule has no implementation")),
         },
+        Implementation::Foreign(purpose) if purpose == "protocol buffers" => {
+            Err(error!("`{}` is not built in: the module `protobuf` defines it, from version 29", class.name)
+                .help("add `bazel_dep(name = \"protobuf\", version = \"29.3\")` to `MODULE.bazel`, or `load` the rule"))
+        }
         Implementation::Foreign(language) => Err(error!("Cupel does not build {language}")
             .help("leave this target out with a negative pattern, or tag it `manual`")),
     }

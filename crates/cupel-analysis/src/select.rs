@@ -27,7 +27,12 @@ impl Conditions {
         let mut conditions = Vec::new();
         for ((label, attribute), target) in uses.into_iter().zip(targets) {
             let target = target.map_err(|cause| checks::needed_by(ctx, rule, &attribute.name, label, cause))?;
-            checks::visibility(ctx, rule, attribute, label, &target, config).await?;
+            if config.options.get_bool("incompatible_enforce_config_setting_visibility") {
+                // As in Bazel, an alias neither hides a key nor opens one.
+                let actual =
+                    if target.actual.label == label { target.clone() } else { ctx.get(target.actual.clone()).await? };
+                checks::visibility(ctx, rule, attribute, target.actual.label, &actual, config).await?;
+            }
             let condition = condition(ctx, &target, config).await?.ok_or_else(|| {
                 error!("`{label}` cannot be a key of `select`")
                     .at(locate::label(ctx, rule, &attribute.name, label))
@@ -80,7 +85,11 @@ pub(crate) fn default(attribute: &Attribute, config: &Config) -> Result<Value> {
     Ok(match &attribute.default {
         AttrDefault::Value(value) => value.clone(),
         AttrDefault::LateBound(LateBound { name, .. }) => {
-            let flag = if name == "cc_toolchain" { "crosstool_top" } else { name };
+            let flag = match name.as_str() {
+                "cc_toolchain" => "crosstool_top",
+                "proto_toolchain_for_java_lite" => "proto_toolchain_for_javalite",
+                name => name,
+            };
             let is_label = cupel_options::BuildOptions::flag(flag).is_ok_and(|flag| flag.is_label);
             if is_label { config.label_flag(flag)?.into() } else { Value::None }
         }

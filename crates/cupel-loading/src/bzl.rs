@@ -11,7 +11,7 @@ use cupel_value::Origin;
 use serde::{Deserialize, Serialize};
 
 use crate::define::Descriptor;
-use crate::{AspectRef, PackageSpec, TreeKey, globals, repositories};
+use crate::{AspectRef, PackageSpec, TreeKey, protobuf, repositories};
 
 #[derive(Serialize, Deserialize)]
 pub struct BzlKey(pub Label);
@@ -50,12 +50,12 @@ impl Key for BzlKey {
         let program = parse(&path, &text, FileKind::Bzl)?;
         let loaded = Loaded::resolve(ctx, program.loads(), label.package(), &mapping).await?;
         let digests: Vec<_> = loaded.0.iter().map(|(_, bzl)| bzl.digest).collect();
-        let digest = Fingerprint::of(&(label, &path, Fingerprint::of_bytes(&text), &mapping, digests));
+        let (globals, of_globals) = protobuf::globals(ctx, &program, &mapping).await?;
+        let digest = Fingerprint::of(&(label, &path, Fingerprint::of_bytes(&text), &mapping, digests, of_globals));
         let defining = Defining { file: label, visibility: RefCell::default() };
         let program = program.in_file(Origin { label, mapping });
         let loader = |module: &str| loaded.get(module);
-        let library =
-            evaluation(ctx).state(&defining).loader(&loader).library(program, globals::bzl(ctx), label, digest)?;
+        let library = evaluation(ctx).state(&defining).loader(&loader).library(program, &globals, label, digest)?;
         Ok(Bzl { library: Volatile::new(library), digest, visibility: defining.visibility.into_inner() })
     }
 

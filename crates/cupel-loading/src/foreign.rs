@@ -30,7 +30,8 @@ const RULES: &[(&str, &str)] = &[
 ];
 
 /// `hasattr(native, ...)` denies these: rule sets that ask have a working rule of their own, or do without.
-pub(crate) const UNLISTED: &[&str] = &["cc_proto_library", "starlark_doc_extract"];
+pub(crate) const UNLISTED: &[&str] =
+    &["cc_proto_library", "proto_lang_toolchain", "proto_library", "starlark_doc_extract"];
 
 /// Those that `is_lacking` accepts.
 pub(crate) fn classes(is_lacking: impl Fn(&str) -> bool) -> impl Iterator<Item = RuleClass> {

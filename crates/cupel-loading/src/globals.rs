@@ -11,7 +11,7 @@ use starlark::environment::{Globals, GlobalsBuilder};
 use crate::builtin::{Body, Builtin};
 use crate::define::{self, RuleValue};
 use crate::namespace::Namespace;
-use crate::{Loader, RuleClass, build, foreign};
+use crate::{Loader, RuleClass, build, foreign, protobuf};
 
 /// The release of Bazel whose behaviour Cupel follows.
 pub const BAZEL_VERSION: &str = "8.2.1";
@@ -67,6 +67,7 @@ fn add_bzl(builder: &mut GlobalsBuilder, loader: &Loader) {
         Namespace::add(builder, name, base, |members| add_functions(members, &[own]));
     }
     add_builtins(builder, &builtins);
+    cupel_starlark::add_value(builder, "proto_common_do_not_use", &protobuf::common(false));
     add_functions(builder, define::FUNCTIONS);
     Namespace::add(builder, "attr", None, |attr| add_functions(attr, define::ATTR));
     Namespace::add(builder, "config", None, |config| add_functions(config, define::CONFIG));
@@ -78,7 +79,9 @@ fn add_bzl(builder: &mut GlobalsBuilder, loader: &Loader) {
         // Where rule sets look for the globals that later releases of Bazel no longer have.
         let providers = builtins.providers.iter().filter(|provider| provider.global);
         let providers = providers.map(|provider| (provider.name, Value::Provider(ProviderId::builtin(provider.name))));
-        let legacy = Struct::new(None, providers.chain(builtins.globals.iter().cloned()));
+        // `protobuf` would take a `ProtoInfo` from here in place of its own.
+        let others = builtins.globals.iter().filter(|(name, _)| *name != "ProtoInfo");
+        let legacy = Struct::new(None, providers.chain(others.cloned()));
         cupel_starlark::add_value(native, "legacy_globals", &legacy.into());
         (loader.extension.native)(native);
     });

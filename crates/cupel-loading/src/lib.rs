@@ -15,6 +15,7 @@ mod lookup;
 mod model;
 mod namespace;
 mod pattern;
+mod protobuf;
 mod repositories;
 pub mod suite;
 mod tree;

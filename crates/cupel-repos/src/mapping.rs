@@ -47,7 +47,13 @@ impl Key for Mapping {
         };
         match kind {
             Kind::Main => main_mapping(ctx).await,
-            Kind::Module(_) => module_mapping(ctx, &*ctx.get(MemberOf(owner)).await?).await,
+            Kind::Module(name) => {
+                let mut mapping = module_mapping(ctx, &*ctx.get(MemberOf(owner)).await?).await?;
+                if name == "bazel_tools" {
+                    mapping.entries.insert("protobuf".into(), protobuf(ctx).await?);
+                }
+                Ok(mapping)
+            }
             Kind::Generated(_) => {
                 Ok(RepoMapping { owner, ..extension_mapping(ctx, &extension::maker(ctx, owner).await?.0).await? })
             }
@@ -58,6 +64,18 @@ impl Key for Mapping {
     fn describe(&self) -> Option<String> {
         None
     }
+}
+
+/// The workspace's own `protobuf`. `bazel_tools` names it, but brings none into the graph.
+async fn protobuf(ctx: &Context) -> Result<RepoName> {
+    let root = ctx.get(MemberOf(RepoName::main())).await?;
+    let mut direct = root.dependencies.values().copied();
+    Ok(match direct.find(|repo| matches!(kind(*repo), Kind::Module("protobuf"))) {
+        Some(repo) => repo,
+        None if root.module.name == "protobuf" => RepoName::main(),
+        None if ctx.get(workspace::WorkspaceFile).await?.is_some() => RepoName::new("com_google_protobuf"),
+        None => canonical("protobuf"),
+    })
 }
 
 async fn main_mapping(ctx: &Context) -> Result<RepoMapping> {

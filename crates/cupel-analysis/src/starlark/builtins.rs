@@ -44,7 +44,6 @@ pub fn builtins() -> Builtins {
     };
     let platform =
         ["ConstraintSettingInfo", "ConstraintValueInfo", "PlatformInfo", "TemplateVariableInfo", "ToolchainInfo"];
-    let proto = [("INCOMPATIBLE_ENABLE_PROTO_TOOLCHAIN_RESOLUTION", Value::Bool(false))];
     let mut globals = vec![
         module("platform_common", &platform, &[]),
         module("config_common", &["FeatureFlagInfo"], &[]),
@@ -56,7 +55,6 @@ pub fn builtins() -> Builtins {
             &["compile", "merge", "pack_sources", "run_ijar", "stamp_jar"],
         ),
         module("android_common", &[], &["create_device_broker_info", "resource_source_directory"]),
-        ("proto_common_do_not_use", Struct::new(None, proto).into()),
         ("cupel_host_constraints", crate::rules::host_constraints()),
         ("cupel_triples", crate::triple::all()),
     ];

@@ -70,7 +70,7 @@ impl Native for Fragments {
     }
 
     fn field_names(&self) -> &'static [&'static str] {
-        &["cpp", "platform"]
+        &["cpp", "platform", "proto"]
     }
 
     fn try_field(&self, name: &str) -> Result<Option<Value>> {
@@ -80,11 +80,23 @@ impl Native for Fragments {
                 let platforms = [("host_platform", self.0.host_platform()?), ("platform", self.0.target_platform()?)];
                 Ok(Some(Struct::new(None, platforms.map(|(name, label)| (name, label.into()))).into()))
             }
+            "proto" => Ok(Some(proto_fragment(&self.0))),
             _ => Err(error!("Cupel has no fragment `{name}`")
                 .suggest(name, self.field_names())
-                .note("it has `cpp` and `platform`")),
+                .note("it has `cpp`, `platform` and `proto`")),
         }
     }
+}
+
+fn proto_fragment(config: &Config) -> Value {
+    let suffixes = |flag| (flag, Value::list(config.options.get_str(flag).split(',').filter(|one| !one.is_empty())));
+    let options = Value::list(config.options.get_list("protocopt").iter().map(String::as_str));
+    let fields = [
+        suffixes("cc_proto_library_header_suffixes"),
+        suffixes("cc_proto_library_source_suffixes"),
+        ("experimental_protoc_opts", options),
+    ];
+    Struct::new(None, fields).into()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -127,6 +127,24 @@ fn visibility_points_at_both_sides() {
 }
 
 #[test]
+fn a_key_of_select_is_as_visible_as_what_its_alias_leads_to() {
+    let ws = Workspace::new(
+        r#"
+        -- keys/BUILD --
+        config_setting(name = "open", values = {"define": "a=1"})
+        config_setting(name = "shut", values = {"define": "a=1"}, visibility = ["//visibility:private"])
+        alias(name = "to_open", actual = ":open")
+        alias(name = "to_shut", actual = ":shut", visibility = ["//visibility:public"])
+        -- BUILD --
+        [filegroup(name = key, srcs = select({"//keys:" + key: [], "//conditions:default": []})) for key in ["to_open", "to_shut"]]
+        "#,
+    );
+    ws.ok("build //:to_open");
+    ws.fails(1, "build //:to_shut").says("cannot depend on `//keys:shut`").says("--> BUILD:1:");
+    ws.ok("build //:to_shut --noincompatible_enforce_config_setting_visibility");
+}
+
+#[test]
 fn a_cycle_names_its_targets_and_spares_the_rest() {
     let ws = Workspace::new(
         r#"

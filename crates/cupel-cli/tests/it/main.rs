@@ -19,6 +19,7 @@ mod loading;
 mod logs;
 mod machine;
 mod overview;
+mod proto;
 mod query;
 mod repos;
 mod reproducible;

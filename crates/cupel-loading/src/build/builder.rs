@@ -21,7 +21,7 @@ use crate::{
 
 pub(crate) struct PackageBuilder {
     /// The BUILD file.
-    pub(super) origin: Origin,
+    pub origin: Origin,
     pub(super) tree: Arc<Tree>,
     pub(super) globber: Globber,
     pub(super) info: RefCell<Shared<PackageInfo>>,
@@ -29,6 +29,8 @@ pub(crate) struct PackageBuilder {
     /// In the order of declaration, each with its place.
     pub(super) targets: RefCell<IndexMap<Label, (Target, Place), FxBuildHasher>>,
     pub(super) macros: RefCell<Macros>,
+    /// A call of a built-in rule has been passed on to the module that now defines it, and is still running.
+    pub is_forwarding: Cell<bool>,
 }
 
 /// A line, column and length in the BUILD file.
@@ -44,6 +46,7 @@ impl PackageBuilder {
             called_package: false.into(),
             targets: RefCell::new([(origin.label, (itself, [1, 1, 0]))].into_iter().collect()),
             macros: RefCell::default(),
+            is_forwarding: false.into(),
             origin,
             tree,
         }

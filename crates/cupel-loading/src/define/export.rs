@@ -15,7 +15,7 @@ use starlark::values::{
 
 use super::{Descriptor, MacroClass};
 use crate::build::PackageBuilder;
-use crate::{AspectClass, Loader, RuleClass, Subrule};
+use crate::{AspectClass, Loader, RuleClass, Subrule, protobuf};
 
 /// A definition that has no name yet.
 pub(crate) enum Draft {
@@ -155,6 +155,9 @@ impl Definition for RuleClass {
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> starlark::Result<HeapValue<'v>> {
         let builder = PackageBuilder::of(&class.name, eval).raise()?;
+        if let Some(result) = protobuf::forward(class, &builder.origin.mapping, &builder.is_forwarding, args, eval)? {
+            return Ok(result);
+        }
         builder.call_rule(class, keywords(&class.name, args, eval)?, eval).raise()?;
         Ok(HeapValue::new_none())
     }

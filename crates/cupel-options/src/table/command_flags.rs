@@ -23,6 +23,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("skip_incompatible_explicit_targets", Bool, "false", "Skip an incompatible target even if it is named"),
         Flag::new("deleted_packages", RepeatedCommas, "", "Treat these packages as if they had no BUILD file").only(&[Build, Mod, Query]),
         Flag::new("check_bzl_visibility", Bool, "true", "Refuse a `load` of a file that is not visible").everywhere(),
+        Flag::new("incompatible_enable_proto_toolchain_resolution", Bool, "false", "Find `protoc` among the registered toolchains").everywhere(),
         Flag::new("max_computation_steps", Int, "0", "How many steps one run of Starlark code may take; 0 for 200 million").everywhere(),
         Flag::new("workspace_status_command", Text, "", "A command that prints the keys and values for `--stamp`"),
         Flag::new("embed_label", Text, "", "The value of BUILD_EMBED_LABEL in the workspace status").checked(check::one_line),

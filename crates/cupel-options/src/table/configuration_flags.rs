@@ -5,6 +5,7 @@ use crate::flag::Flag;
 use crate::flag::Kind::*;
 
 const MODES: &[&str] = &["fastbuild", "dbg", "opt"];
+const STRICTNESS: &[&str] = &["off", "warn", "error", "strict", "default"];
 
 /// Bazel's name for this machine's processor.
 const HOST_CPU: &str = if cfg!(target_arch = "x86_64") { "k8" } else { std::env::consts::ARCH };
@@ -26,6 +27,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("stamp", Bool, "false", "Put the workspace status into programs").target_only(),
         Flag::new("shell_executable", Text, "", "The shell of `genrule` and `run_shell`").tools_too(),
         Flag::new("check_visibility", Bool, "true", "Refuse a dependency on a target that is not visible").tools_too(),
+        Flag::new("incompatible_enforce_config_setting_visibility", Bool, "true", "Refuse a key of `select` that is not visible").tools_too(),
         Flag::new("allow_analysis_failures", Bool, "false", "Turn a rule's failure into `AnalysisFailureInfo`").target_only(),
         Flag::new("python_path", Text, "", "The interpreter of `py_binary` and `py_test`").tools_too(),
         Flag::new("incompatible_default_to_explicit_init_py", Bool, "false", "Add no empty `__init__.py` to runfiles").tools_too(),
@@ -48,6 +50,18 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("compiler", Text, "", "The compiler to take from a `cc_toolchain_suite`").twin("host_compiler"),
         Flag::new("crosstool_top", Text, "", "The `cc_toolchain_suite` to use").label().twin("host_crosstool_top"),
         Flag::new("incompatible_enable_cc_toolchain_resolution", Bool, "true", "Find the C++ toolchain by platform").tools_too(),
+    ]},
+    Section { title: "Configuration of protocol buffers", flags: &[
+        Flag::new("protocopt", Repeated, "", "Pass an option to `protoc`").tools_too(),
+        Flag::new("proto_compiler", Text, "@@bazel_tools//tools/proto:protoc", "The `protoc` to use").label().tools_too(),
+        Flag::new("proto_toolchain_for_cc", Text, "@@bazel_tools//tools/proto:cc_toolchain", "The `proto_lang_toolchain` of C++").label().tools_too(),
+        Flag::new("proto_toolchain_for_java", Text, "@@bazel_tools//tools/proto:java_toolchain", "That of Java").label().tools_too(),
+        Flag::new("proto_toolchain_for_javalite", Text, "@@bazel_tools//tools/proto:javalite_toolchain", "That of Java's light runtime").label().tools_too(),
+        Flag::new("cc_proto_library_header_suffixes", Text, ".pb.h", "The endings of generated headers, between commas").tools_too(),
+        Flag::new("cc_proto_library_source_suffixes", Text, ".pb.cc", "The endings of generated sources, between commas").tools_too(),
+        Flag::new("strict_proto_deps", Choice(STRICTNESS), "error", "Unless `off`, an import must come from a direct dependency").tools_too(),
+        Flag::new("strict_public_imports", Choice(STRICTNESS), "off", "Unless `off`, a public import must be in `exports`").tools_too(),
+        Flag::new("experimental_proto_descriptor_sets_include_source_info", Bool, "false", "Keep comments and positions in descriptor sets").tools_too(),
     ]},
     Section { title: "Configuration of tools", flags: &[
         Flag::new("host_compilation_mode", Choice(MODES), "opt", "`--compilation_mode` for tools").tools_too(),

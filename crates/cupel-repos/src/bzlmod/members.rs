@@ -101,7 +101,8 @@ pub async fn origin(ctx: &Context, root: &Module, repo: RepoName) -> Result<Orig
         true => Ok(Origin::Registry),
         // `bazel_tools` adds no dependencies, so what it alone needs is ours.
         false if builtin::exists(name) => Ok(Origin::BuiltIn),
-        false => Err(Error::new(format!("no module is the repository `{repo}`"))),
+        false => Err(Error::new(format!("no module is the repository `{repo}`"))
+            .help(format!("add a `bazel_dep` on `{name}` to `MODULE.bazel`"))),
     }
 }
 

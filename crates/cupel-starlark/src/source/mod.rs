@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use starlark::codemap::{CodeMap, FileSpan, Span};
 use starlark::syntax::{AstModule, Dialect};
 use starlark_syntax::codemap::CodeMapId;
-use starlark_syntax::syntax::ast::{AstAssignIdent, StmtP};
+use starlark_syntax::syntax::ast::{AstAssignIdent, AstExpr, ExprP, StmtP};
 use starlark_syntax::syntax::module::AstModuleFields;
 use starlark_syntax::syntax::top_level_stmts::top_level_stmts;
 
@@ -137,8 +137,8 @@ fn syntax_error(error: &starlark::Error, kind: FileKind, text: &str, place: Opti
     }
 }
 
-/// In a `.bzl` file each global is bound once.
-fn check_single_assignment(ast: &AstModule) -> Result<()> {
+/// What the top level assigns or defines.
+fn own_globals(ast: &AstModule) -> Vec<&AstAssignIdent> {
     let mut names: Vec<&AstAssignIdent> = Vec::new();
     for statement in top_level_stmts(ast.statement()) {
         match &statement.node {
@@ -148,8 +148,13 @@ fn check_single_assignment(ast: &AstModule) -> Result<()> {
             _ => {}
         }
     }
+    names
+}
+
+/// In a `.bzl` file each global is bound once.
+fn check_single_assignment(ast: &AstModule) -> Result<()> {
     let mut bound = FxHashMap::<&str, Span>::default();
-    for name in names {
+    for name in own_globals(ast) {
         if let Some(first) = bound.insert(&name.ident, name.span) {
             let error = error!("cannot reassign the global `{}`", name.ident).at(locate(&ast.file_span(name.span)));
             return Err(error.note_at("it was first bound here", locate(&ast.file_span(first))));
@@ -163,6 +168,24 @@ impl Program {
     pub fn loads(&self) -> Vec<Load> {
         let loads = self.ast.loads();
         loads.iter().map(|load| Load { module: load.module_id.into(), location: locate(&load.span) }).collect()
+    }
+
+    /// Whether the file uses `name` and neither loads nor defines it.
+    pub fn reads_global(&self, name: &str) -> bool {
+        fn reads(expression: &AstExpr, name: &str) -> bool {
+            let mut found = matches!(&expression.node, ExprP::Identifier(used) if used.ident == name);
+            expression.visit_expr(|part| found = found || reads(part, name));
+            found
+        }
+        if !self.ast.codemap().source().contains(name)
+            || self.ast.loads().iter().any(|load| load.symbols.contains_key(name))
+            || own_globals(&self.ast).iter().any(|own| own.ident == name)
+        {
+            return false;
+        }
+        let mut found = false;
+        self.ast.statement().visit_expr(|expression| found = found || reads(expression, name));
+        found
     }
 
     /// Says what `Label("...")` means when it is written in this file.

@@ -38,6 +38,7 @@ functions! {
     create_compilation_context: constructors::compilation_context,
     create_compilation_outputs: constructors::compilation_outputs,
     create_compile_variables: create_compile_variables,
+    create_debug_context: constructors::debug_context,
     create_library_to_link: constructors::library_to_link,
     create_link_variables: create_link_variables,
     create_linker_input: constructors::linker_input,
@@ -56,6 +57,7 @@ functions! {
     merge_cc_infos: constructors::merge_cc_infos,
     merge_compilation_contexts: constructors::merge_compilation_contexts,
     merge_compilation_outputs: constructors::merge_compilation_outputs,
+    merge_debug_context: constructors::merge_debug_context,
     merge_linking_contexts: constructors::merge_linking_contexts,
 }
 

@@ -11,7 +11,7 @@ use super::sequence;
 use super::values::Features;
 use crate::cc::compile::CompilationOutputs;
 use crate::cc::file_kind::FileKind;
-use crate::cc::info::{CcInfo, CompilationContext, Library, LinkerInput, LinkingContext};
+use crate::cc::info::{CcInfo, CompilationContext, DebugContext, Library, LinkerInput, LinkingContext};
 use crate::cc::link::solib;
 use crate::cc::scope::Scope;
 use crate::cc::toolchain::CcToolchain;
@@ -120,6 +120,11 @@ pub fn linking_context(arguments: &mut Arguments) -> Result<Value> {
     LinkingContext::from_depset(arguments.required("linker_inputs")?).map(Value::native)
 }
 
+pub fn debug_context(arguments: &mut Arguments) -> Result<Value> {
+    let outputs: CompilationOutputs = arguments.or_default("compilation_outputs")?;
+    Ok(Value::native(DebugContext::new(&outputs.dwo_files, &outputs.pic_dwo_files, [].into_iter())))
+}
+
 fn borrowed<T>(items: &[T]) -> Vec<&T> {
     items.iter().collect()
 }
@@ -133,6 +138,10 @@ pub fn merge_compilation_contexts(arguments: &mut Arguments) -> Result<Value> {
     let exported = sequence(arguments, "compilation_contexts")?;
     let others = sequence(arguments, "non_exported_compilation_contexts")?;
     Ok(Value::native(CompilationContext::merge(&borrowed(&exported), &borrowed(&others))))
+}
+
+pub fn merge_debug_context(arguments: &mut Arguments) -> Result<Value> {
+    Ok(Value::native(DebugContext::new(&[], &[], sequence(arguments, "debug_contexts")?.iter())))
 }
 
 pub fn merge_linking_contexts(arguments: &mut Arguments) -> Result<Value> {

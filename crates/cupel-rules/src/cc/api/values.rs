@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cupel_base::{Result, Str};
+use cupel_base::{Depset, Result, Str};
 use cupel_plan::Artifact;
 use cupel_value::{Arguments, FromValue, Native, Value};
 use serde::{Deserialize, Serialize};
@@ -141,7 +141,15 @@ native!(Library, "LibraryToLink", None, |library| {
 native!(CompilationOutputs, "CcCompilationOutputs", None, |outputs| {
     objects: outputs.objects.clone(),
     pic_objects: outputs.pic_objects.clone(),
-});
+}
+    fn method_names(&self) -> &'static [&'static str] {
+        &["temps"]
+    }
+
+    fn call_method(&self, _name: &str, arguments: Arguments) -> Result<Value> {
+        arguments.finish().map(|()| Depset::of(self.temps.clone()).into())
+    }
+);
 
 native!(LinkingOutputs, "CcLinkingOutputs", None, |outputs| {
     executable: outputs.executable.clone(),

@@ -1,0 +1,169 @@
+//! What the module `protobuf` needs of Cupel, shown with a small module of that name.
+
+use crate::common::Workspace;
+
+/// Its `protoc` writes its own name and its options, and its toolchain is a file.
+const PROTOBUF: &str = r#"
+    -- ../outside/pb/MODULE.bazel --
+    module(name = "protobuf")
+    -- ../outside/pb/BUILD --
+    package(default_visibility = ["//visibility:public"])
+    sh_binary(name = "protoc", srcs = ["protoc.sh"])
+    filegroup(name = "cc_toolchain")
+    proto_library(name = "well_known")
+    -- ../outside/pb/protoc.sh --
+    #!/bin/sh
+    out=$1; shift; echo protoc "$@" > "$out"
+    -- ../outside/pb/bazel/common/BUILD --
+    -- ../outside/pb/bazel/common/proto_info.bzl --
+    ProtoInfo = getattr(native.legacy_globals, "ProtoInfo", None) or provider(fields = ["text"])
+    -- ../outside/pb/bazel/BUILD --
+    -- ../outside/pb/bazel/proto_library.bzl --
+    load("//bazel/common:proto_info.bzl", "ProtoInfo")
+    def _implementation(ctx):
+        out, proto = ctx.actions.declare_file(ctx.label.name + ".txt"), ctx.fragments.proto
+        words = proto.experimental_protoc_opts + proto.cc_proto_library_header_suffixes + proto.cc_proto_library_source_suffixes
+        ctx.actions.run(executable = ctx.executable._protoc, arguments = [out.path, ctx.attr._cc.label.name] + words, outputs = [out])
+        return [DefaultInfo(files = depset([out])), ProtoInfo(text = out)]
+    _proto_library = rule(_implementation, fragments = ["proto"], attrs = {
+        "_cc": attr.label(default = configuration_field("proto", "proto_toolchain_for_cc")),
+        "_protoc": attr.label(default = configuration_field("proto", "proto_compiler"), executable = True, cfg = "exec"),
+    })
+    def proto_library(**attributes):
+        (native.proto_library if hasattr(native, "proto_library") else _proto_library)(**attributes)
+    -- MODULE.bazel --
+    bazel_dep(name = "protobuf", repo_name = "pb")
+    local_path_override(module_name = "protobuf", path = "../outside/pb")
+"#;
+
+fn workspace(archive: &str) -> Workspace {
+    let ws = Workspace::new(PROTOBUF);
+    ws.add(archive);
+    ws
+}
+
+#[test]
+fn the_flags_reach_the_rules() {
+    let ws = workspace(
+        r#"
+        -- BUILD --
+        load("@pb//bazel:proto_library.bzl", "proto_library")
+        proto_library(name = "a")
+        sh_binary(name = "prebuilt", srcs = ["prebuilt.sh"], visibility = ["//visibility:public"])
+        filegroup(name = "lite", visibility = ["//visibility:public"])
+        config_setting(name = "lax", values = {"strict_proto_deps": "off", "strict_public_imports": "off"})
+        config_setting(name = "rich", values = {"experimental_proto_descriptor_sets_include_source_info": "true"})
+        genrule(name = "mode", outs = ["mode.txt"], cmd = "echo >$@ " + select({":lax": "lax", ":rich": "rich", "//conditions:default": "usual"}))
+        -- prebuilt.sh --
+        #!/bin/sh
+        out=$1; shift; echo prebuilt "$@" > "$out"
+        "#,
+    );
+    let built = |flags: &str| {
+        ws.ok(&format!("build //:a //:mode {flags}"));
+        ws.read("bazel-bin/a.txt") + &ws.read("bazel-bin/mode.txt")
+    };
+    assert_eq!(built(""), "protoc cc_toolchain .pb.h .pb.cc\nusual\n");
+    assert_eq!(
+        built("--proto_compiler=//:prebuilt --proto_toolchain_for_cc=//:lite --strict_proto_deps=OFF"),
+        "prebuilt lite .pb.h .pb.cc\nlax\n"
+    );
+    assert_eq!(
+        built(
+            "--protocopt=-x --cc_proto_library_header_suffixes=.h,.i --experimental_proto_descriptor_sets_include_source_info"
+        ),
+        "protoc cc_toolchain -x .h .i .pb.cc\nrich\n"
+    );
+}
+
+#[test]
+fn rules_and_provider_need_no_load() {
+    let ws = workspace(
+        r#"
+        -- defs.bzl --
+        copy = rule(
+            lambda ctx: [DefaultInfo(files = depset([ctx.attr.dep[ProtoInfo].text]))],
+            attrs = {"dep": attr.label(providers = [ProtoInfo])},
+        )
+        def wrapped(name):
+            native.proto_library(name = name)
+        -- BUILD --
+        load(":defs.bzl", "copy", "wrapped")
+        proto_library(name = "a")
+        wrapped(name = "b")
+        [copy(name = "of_" + name, dep = name) for name in ["a", "b"]]
+        "#,
+    );
+    ws.ok("build //:of_a //:of_b @pb//:well_known");
+    assert!(ws.exists("bazel-bin/a.txt") && ws.exists("bazel-bin/b.txt"));
+    ws.edit("../outside/pb/bazel/common/proto_info.bzl", r#"["text"]"#, r#"["text", "more"]"#);
+    ws.ok("build //:of_a //:of_b");
+    ws.cupel("build //:well_known").dir("../outside/pb").ok();
+}
+
+#[test]
+fn without_a_module_that_defines_them_the_rules_only_load() {
+    let ws = workspace("-- BUILD --\nproto_library(name = 'a')\nfilegroup(name = 'other')");
+    let only_loads = || {
+        ws.ok("build //:other");
+        ws.fails(1, "build //:a").says("the module `protobuf` defines it, from version 29");
+    };
+    ws.write("../outside/pb/bazel/proto_library.bzl", "proto_library = native.proto_library");
+    only_loads();
+    ws.remove("../outside/pb/bazel");
+    only_loads();
+    ws.write("MODULE.bazel", "");
+    only_loads();
+    ws.fails(1, "build @bazel_tools//tools/proto:protoc").says("add a `bazel_dep` on `protobuf`");
+}
+
+#[test]
+fn a_workspace_file_gives_protoc_under_its_older_name() {
+    let ws = workspace("-- WORKSPACE --\nlocal_repository(name = 'com_google_protobuf', path = '../outside/pb')");
+    ws.remove("MODULE.bazel");
+    ws.ok("build @bazel_tools//tools/proto:protoc").says("external/com_google_protobuf/protoc");
+}
+
+#[test]
+fn rule_sets_see_whether_protoc_is_a_toolchain() {
+    let ws = Workspace::new(
+        r#"
+        -- defs.bzl --
+        RESOLVES = proto_common_do_not_use.INCOMPATIBLE_ENABLE_PROTO_TOOLCHAIN_RESOLUTION
+        -- BUILD --
+        load(":defs.bzl", "RESOLVES")
+        filegroup(name = str(RESOLVES))
+        "#,
+    );
+    ws.ok("query //:all").prints("//:False");
+    ws.ok("query //:all --incompatible_enable_proto_toolchain_resolution").prints("//:True");
+    ws.ok("query //:all").prints("//:False");
+}
+
+#[test]
+fn generated_code_passes_on_its_debug_and_temporary_files() {
+    let ws = Workspace::new(
+        r#"
+        -- a.cc --
+        int a() { return 1; }
+        -- defs.bzl --
+        def _implementation(ctx):
+            toolchain = ctx.toolchains["@bazel_tools//tools/cpp:toolchain_type"].cc
+            features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
+            _, outputs = cc_common.compile(
+                name = "a", actions = ctx.actions, cc_toolchain = toolchain, feature_configuration = features, srcs = ctx.files.srcs)
+            debug = cc_common.merge_debug_context([cc_common.create_debug_context(outputs), CcInfo().debug_context()])
+            debug = CcInfo(debug_context = debug).debug_context()
+            return [DefaultInfo(files = depset(transitive = [debug.files, debug.pic_files, outputs.temps()]))]
+        generated = rule(
+            _implementation,
+            attrs = {"srcs": attr.label_list(allow_files = True)},
+            toolchains = ["@bazel_tools//tools/cpp:toolchain_type"],
+        )
+        -- BUILD --
+        load(":defs.bzl", "generated")
+        generated(name = "a", srcs = ["a.cc"])
+        "#,
+    );
+    ws.ok("cquery //:a --output=files -c dbg --fission=yes --save_temps").says(".dwo").says(".ii");
+}
