@@ -36,6 +36,7 @@ pub(crate) async fn incoming(ctx: &Context, rule: &Rule, conditions: &Conditions
 
 pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Config, attr: &Value) -> Result<Split> {
     match transition {
+        Transition::Foreign(name) => bail!("`{name}` is not supported: Cupel has no rules for its language"),
         Transition::AnalysisTest { settings, file } => {
             let mut changed = Configuration::clone(config);
             changed.under_analysis_test = true;

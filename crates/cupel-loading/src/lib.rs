@@ -23,7 +23,7 @@ mod tree;
 pub use build::PackageKey;
 pub use bzl::{Bzl, BzlKey, evaluation, libraries, load_aspect};
 pub use convert::convert;
-pub use define::attribute_of;
+pub use define::{attribute_of, foreign_edge};
 pub use globals::{BAZEL_VERSION, LazyGlobals};
 pub use loaded::loaded_files;
 pub use loader::{Extension, Loader, SubruleCaller, repositories};

@@ -15,6 +15,7 @@ mod execution;
 mod flags;
 mod genrule;
 mod install;
+mod legacy;
 mod loading;
 mod logs;
 mod machine;

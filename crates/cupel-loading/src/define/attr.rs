@@ -4,9 +4,9 @@ use cupel_base::{Result, Str, bail, error};
 use cupel_value::{Arguments, Value};
 use starlark::eval::Evaluator;
 
-use super::{Descriptor, Given, converter, list_of, origin, provider_sets};
+use super::{Descriptor, Given, converter, is_foreign_edge, origin, provider_sets};
 use crate::builtin::{Body, Builtin};
-use crate::{AllowFiles, AttrDefault, AttrType, Attribute, Cfg};
+use crate::{AllowFiles, AspectRef, AttrDefault, AttrType, Attribute, Cfg};
 
 macro_rules! functions {
     ($($name:literal $type:ident),* $(,)?) => {
@@ -93,13 +93,16 @@ fn dependency(attribute: &mut Attribute, arguments: &mut Arguments) -> Result<()
     };
     attribute.providers = provider_sets(arguments, "providers")?;
     attribute.allow_rules = arguments.or_default("allow_rules")?;
-    attribute.aspects = list_of(arguments, "aspects")?;
+    let (foreign, aspects): (Vec<_>, Vec<_>) =
+        arguments.or_default::<Vec<Value>>("aspects")?.into_iter().partition(is_foreign_edge);
+    let aspects: Result<_> = aspects.iter().map(|aspect| Ok(aspect.to::<Given<AspectRef>>()?.0)).collect();
+    attribute.aspects = aspects.map_err(|error| error.context("in `aspects`"))?;
     attribute.skip_validations = arguments.or_default("skip_validations")?;
     let flags: Vec<Str> = arguments.or_default("flags")?;
     // The other flags tune checks and analyses of Bazel's that have no counterpart here.
     attribute.mandatory |= flags.iter().any(|flag| flag == "MANDATORY");
     attribute.single_file |= flags.iter().any(|flag| flag == "SINGLE_ARTIFACT");
-    attribute.cfg = match arguments.optional::<Value>("cfg")? {
+    attribute.cfg = match foreign.into_iter().next().or(arguments.optional("cfg")?) {
         None if attribute.executable => {
             return Err(error!("`cfg` is mandatory when `executable = True`")
                 .help("pass `cfg = \"exec\"` for a tool that the build runs, or `cfg = \"target\"`"));

@@ -19,7 +19,7 @@ use crate::bzl::Defining;
 use crate::convert::Converter;
 use crate::{
     AspectRef, Attribute, Attributes, BuildSetting, Cfg, ExecGroup, Function, LateBound, PackageSpec, RuleClass,
-    Subrule, ToolchainType,
+    Subrule, ToolchainType, Transition,
 };
 pub(crate) use attr::ATTR;
 pub(crate) use config::{CONFIG, toolchain_type};
@@ -122,6 +122,15 @@ where
 /// The attribute that an `attr` function gave. It has no name yet.
 pub fn attribute_of(value: &Value) -> Option<Attribute> {
     value.to::<Given<Box<Attribute>>>().ok().map(|given| *given.0)
+}
+
+/// Stands for a transition or an aspect of another language's rules, so that the files which name it load.
+pub fn foreign_edge(name: Str) -> Value {
+    Value::native(Descriptor::Cfg(Cfg::Transition(Shared::new(Transition::Foreign(name)))))
+}
+
+fn is_foreign_edge(value: &Value) -> bool {
+    matches!(value.downcast(), Some(Descriptor::Cfg(Cfg::Transition(to))) if matches!(**to, Transition::Foreign(_)))
 }
 
 fn named_attribute(name: Str, attribute: Attribute) -> Result<(Str, Attribute)> {

@@ -74,4 +74,6 @@ pub enum Transition {
     },
     /// `analysis_test_transition`.
     AnalysisTest { settings: Vec<(Label, Value)>, file: Label },
+    /// A transition or aspect of Bazel's that Cupel lacks, by name. Following the edge is an error.
+    Foreign(Str),
 }

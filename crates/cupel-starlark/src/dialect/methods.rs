@@ -183,6 +183,13 @@ fn register(builder: &mut MethodsBuilder) {
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> starlark::Result<Value<'v>> {
         let this = inner(this);
+        // Older releases of Bazel allow this, and macros do it to a parameter's default `{}`.
+        if let (Some(key), Some(default), Some(_)) = (key, default, this.unpack_frozen())
+            && DictRef::from_value(this).is_some()
+            && !this.is_in(key)?
+        {
+            return Ok(default);
+        }
         let length = ListRef::from_value(this).map(|list| list.len() as i32);
         let key = match (length, key.and_then(Value::unpack_i32)) {
             (Some(length), Some(index)) if (-length..0).contains(&index) => Some(eval.heap().alloc(length + index)),

@@ -228,3 +228,20 @@ fn python_programs_fetch_no_module_for_its_toolchains() {
     ws.remove("../outside/registry/other@1.tar.gz");
     ws.ok("build //:a");
 }
+
+#[test]
+fn a_module_is_raised_to_the_version_that_bazel_itself_asks_for() {
+    let ws = workspace(&dep("user@1"), &["@@zlib+//:v.txt"]);
+    let registry = Registry::on_disk(&ws);
+    registry.publish("user@1", &dep("zlib@1.2.11"));
+    registry.publish("zlib@1.2.11", "");
+    gives(&ws, build(&ws), "zlib@1.2.11", 1);
+
+    registry.publish("zlib@1.3.1.bcr.3", "");
+    registry.publish("protobuf@29.0", "");
+    gives(&ws, build(&ws), "zlib@1.3.1.bcr.3", 1);
+    ws.ok("mod graph").lacks("protobuf");
+
+    ws.append("MODULE.bazel", "single_version_override(module_name = 'zlib', version = '1.2.11')");
+    gives(&ws, build(&ws), "zlib@1.2.11", 0);
+}

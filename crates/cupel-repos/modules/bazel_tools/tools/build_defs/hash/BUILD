@@ -1,0 +1,8 @@
+package(default_visibility = ["//visibility:public"])
+
+exports_files(["hash.bzl"])
+
+sh_binary(
+    name = "sha256",
+    srcs = ["sha256.sh"],
+)
