@@ -182,3 +182,16 @@ fn python_versions_has_the_rules_for_each_pinned_version() {
     );
     ws.ok("run //:tool").prints("ran");
 }
+
+#[test]
+fn constraints_have_their_old_names() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        platform(name = "board", constraint_values = ["@bazel_tools//platforms:s390x", "@bazel_tools//platforms:linux"])
+        filegroup(name = "big_endian", target_compatible_with = ["@@platforms//cpu:s390x"])
+        "#,
+    );
+    ws.ok("build --nobuild @bazel_tools//platforms:all");
+    ws.ok("build --platforms=//:board //:big_endian");
+}
