@@ -216,3 +216,32 @@ fn mistakes_in_the_module_file_are_shown_at_their_line() {
         workspace(text, &["@a//:x"]).fails(1, "build //:out").says(complaint).says("MODULE.bazel:2");
     }
 }
+
+#[test]
+fn python_programs_fetch_no_module_for_its_toolchains() {
+    let ws =
+        Workspace::new("-- a.py --\n-- BUILD --\npy_binary(name = 'a', srcs = ['a.py'], data = ['@used//:v.txt'])");
+    let registry = Registry::on_disk(&ws);
+    registry.publish("used@1", &dep("other@1"));
+    registry.publish("other@1", "register_toolchains('//:all')");
+    ws.write("MODULE.bazel", dep("used@1"));
+    ws.remove("../outside/registry/other@1.tar.gz");
+    ws.ok("build //:a");
+}
+
+#[test]
+fn a_module_is_raised_to_the_version_that_bazel_itself_asks_for() {
+    let ws = workspace(&dep("user@1"), &["@@zlib+//:v.txt"]);
+    let registry = Registry::on_disk(&ws);
+    registry.publish("user@1", &dep("zlib@1.2.11"));
+    registry.publish("zlib@1.2.11", "");
+    gives(&ws, build(&ws), "zlib@1.2.11", 1);
+
+    registry.publish("zlib@1.3.1.bcr.3", "");
+    registry.publish("protobuf@29.0", "");
+    gives(&ws, build(&ws), "zlib@1.3.1.bcr.3", 1);
+    ws.ok("mod graph").lacks("protobuf");
+
+    ws.append("MODULE.bazel", "single_version_override(module_name = 'zlib', version = '1.2.11')");
+    gives(&ws, build(&ws), "zlib@1.2.11", 0);
+}
