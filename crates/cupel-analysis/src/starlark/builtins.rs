@@ -34,14 +34,35 @@ const GLOBAL_PROVIDERS: [&str; 11] = [
     "ProtoInfo",
 ];
 
+/// The switches that `rules_java` reads while it loads. All are off in Bazel 8.
+const JAVA_SWITCHES: [&str; 3] = [
+    "google_legacy_api_enabled",
+    "incompatible_disable_non_executable_java_binary",
+    "incompatible_java_info_merge_runtime_module_flags",
+];
+
+/// What `rules_java` calls only to analyse a Java target.
+const JAVA_INTERNALS: [&str; 8] = [
+    "check_java_toolchain_is_declared_on_rule",
+    "check_provider_instances",
+    "collect_native_deps_dirs",
+    "create_compilation_action",
+    "create_header_compilation_action",
+    "expand_java_opts",
+    "get_runtime_classpath_for_archive",
+    "target_kind",
+];
+
+fn providers(names: &[&'static str]) -> Vec<(&'static str, Value)> {
+    names.iter().map(|name| (*name, ProviderId::builtin(name).into())).collect()
+}
+
+fn module(name: &'static str, provider_names: &[&'static str], functions: &[&'static str]) -> (&'static str, Value) {
+    let function = |member: &&'static str| (*member, Value::native(Function(format!("{name}.{member}").into())));
+    (name, Struct::new(None, providers(provider_names).into_iter().chain(functions.iter().map(function))).into())
+}
+
 pub fn builtins() -> Builtins {
-    let providers = |names: &[&'static str]| -> Vec<(&'static str, Value)> {
-        names.iter().map(|name| (*name, ProviderId::builtin(name).into())).collect()
-    };
-    let module = |name: &'static str, provider_names: &[&'static str], functions: &[&'static str]| {
-        let function = |member: &&'static str| (*member, Value::native(Function(format!("{name}.{member}").into())));
-        (name, Struct::new(None, providers(provider_names).into_iter().chain(functions.iter().map(function))).into())
-    };
     let platform =
         ["ConstraintSettingInfo", "ConstraintValueInfo", "PlatformInfo", "TemplateVariableInfo", "ToolchainInfo"];
     let mut globals = vec![
@@ -52,7 +73,7 @@ pub fn builtins() -> Builtins {
         module(
             "java_common",
             &["BootClassPathInfo", "JavaRuntimeInfo", "JavaToolchainInfo"],
-            &["compile", "merge", "pack_sources", "run_ijar", "stamp_jar"],
+            &["compile", "internal_DO_NOT_USE", "merge", "pack_sources", "run_ijar", "stamp_jar"],
         ),
         module("android_common", &[], &["create_device_broker_info", "resource_source_directory"]),
         ("cupel_host_constraints", crate::rules::host_constraints()),
@@ -87,6 +108,12 @@ impl Native for Function {
         match self.0.as_str() {
             "testing.TestEnvironment" => run_environment(arguments),
             "coverage_common.instrumented_files_info" => instrumented_files(arguments),
+            "java_common.internal_DO_NOT_USE" => arguments
+                .finish()
+                .map(|()| module("java_common", &[], &[&JAVA_SWITCHES[..], &JAVA_INTERNALS].concat()).1),
+            other if other.strip_prefix("java_common.").is_some_and(|name| JAVA_SWITCHES.contains(&name)) => {
+                arguments.finish().map(|()| false.into())
+            }
             other => Err(error!("Cupel does not support `{other}`").note("it builds no Java or Android targets")),
         }
     }

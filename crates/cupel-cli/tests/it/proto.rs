@@ -167,3 +167,20 @@ fn generated_code_passes_on_its_debug_and_temporary_files() {
     );
     ws.ok("cquery //:a --output=files -c dbg --fission=yes --save_temps").says(".dwo").says(".ii");
 }
+
+#[test]
+fn the_java_rules_that_it_loads_can_read_their_switches() {
+    let ws = Workspace::new(
+        r#"
+        -- defs.bzl --
+        INTERNALS = java_common.internal_DO_NOT_USE()
+        LEGACY = INTERNALS.google_legacy_api_enabled()
+        java = rule(lambda ctx: INTERNALS.create_compilation_action(ctx))
+        -- BUILD --
+        load(":defs.bzl", "LEGACY", "java")
+        java(name = str(LEGACY))
+        "#,
+    );
+    ws.ok("query //:all").prints("//:False");
+    ws.fails(1, "build //:all").says("it builds no Java or Android targets");
+}
