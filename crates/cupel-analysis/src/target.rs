@@ -168,7 +168,11 @@ impl Incompatibility {
             }
         };
         let lacking: Vec<_> = constraints.iter().map(|constraint| format!("`{constraint}`")).collect();
-        let remedy = match constraints.iter().any(|constraint| constraint.repo().as_str() == "cupel") {
+        // `local_sdk` names its constraints so.
+        let is_ours = |it: &Label| {
+            it.repo().as_str() == "cupel" || ["_set_", "_the_sdk"].iter().any(|start| it.name().starts_with(start))
+        };
+        let remedy = match constraints.iter().any(is_ours) {
             true => "see what is missing with `cupel doctor`",
             false => "choose another platform with `--platforms`",
         };

@@ -67,10 +67,11 @@ fn commands() -> Document {
     blocks.push(Block::Text(
         "A flag is for `build` and the commands that take its flags, unless it says otherwise.".into(),
     ));
-    let entry = |flag: &Flag| {
+    let entry = |section: &table::Section, flag: &Flag| {
         let (spelling, meaning) = help::describe_flag(flag);
         let names: Vec<_> = flag.commands.iter().map(|command| command.name()).collect();
         match names[..] {
+            [] if section.title != table::REMOTE => (spelling, format!("{meaning}. For all commands")),
             [] | ["build"] => (spelling, meaning),
             _ => (spelling, format!("{meaning}. For `{}`", names.join("`, `"))),
         }
@@ -78,7 +79,7 @@ fn commands() -> Document {
     for section in table::sections() {
         blocks.extend([
             Block::Subheading(section.title.into()),
-            Block::Entries(section.flags.iter().map(entry).collect()),
+            Block::Entries(section.flags.iter().map(|flag| entry(section, flag)).collect()),
         ]);
     }
     blocks.extend([Block::Heading("Keys of info".into()), entries(cupel_driver::INFO_KEYS)]);

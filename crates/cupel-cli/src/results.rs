@@ -173,7 +173,8 @@ pub fn closing_line(session: &Session, reports: &[BuildReport], exit: Exit, elap
     };
     let work = session.statistics();
     let part = |count, words| if count == 0 { String::new() } else { format!(" ({count} {words})") };
-    let (remotely, shared) = (part(work.remote_runs, "remotely"), part(work.remote_hits, "from a shared cache"));
+    let (remotely, shared) =
+        (part(work.remote_runs, "remotely"), part(work.remote_hits, "from a remote or disk cache"));
     let actions = match (work.actions_run, work.actions_cached) {
         (0, 0) => String::new(),
         (0, _) if exit == Exit::Success => format!("nothing had to run{shared}"),

@@ -44,12 +44,16 @@ pub fn rule_pages() -> Vec<RulePage> {
             return Some(RulePage { attributes: attributes_in_source(name, example).unwrap_or_default(), ..page });
         };
         let describe = |attribute: &Attribute| {
-            let meaning = meanings.get(&*format!("{name}.{}", attribute.name)).or(meanings.get(&*attribute.name));
+            let meaning = [name, name.split('_').next().unwrap_or(name)]
+                .iter()
+                .find_map(|it| meanings.get(&*format!("{it}.{}", attribute.name)));
+            let is_own = meaning.is_some();
+            let meaning = meaning.or(meanings.get(&*attribute.name));
             AttributePage {
                 name: attribute.name.to_string(),
                 form: form(attribute),
                 meaning: meaning.copied().unwrap_or_default(),
-                is_common: common.contains_key(&attribute.name) && attribute.name != "name",
+                is_common: common.contains_key(&attribute.name) && attribute.name != "name" && !is_own,
             }
         };
         let mut attributes: Vec<_> = class.attributes.values().filter(|it| !it.is_private()).map(describe).collect();

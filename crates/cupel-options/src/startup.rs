@@ -28,8 +28,8 @@ pub const STARTUP_OPTIONS: &[(&str, &str)] = &[
     ("--bazelrc=FILE", "Also read this rc file; `/dev/null` ignores those after it"),
     ("--ignore_all_rc_files", "Read no rc file"),
     ("--nosystem_rc", "Do not read /etc/bazel.bazelrc"),
-    ("--noworkspace_rc", "Do not read the workspace's .bazelrc"),
-    ("--nohome_rc", "Do not read ~/.bazelrc"),
+    ("--noworkspace_rc", "Do not read the workspace's .bazelrc and .cupelrc"),
+    ("--nohome_rc", "Do not read ~/.bazelrc and .cupelrc"),
     ("--noblock_for_lock", "Exit with 9 instead of waiting for another command"),
 ];
 

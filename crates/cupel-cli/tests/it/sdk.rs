@@ -272,3 +272,16 @@ fn an_install_brings_the_sdks_libraries_and_only_the_headers_in_use() {
     assert!(ws.exists("../outside/p/include/npu.h"));
     ws.sh("rm -r $OUTSIDE/sdk; $CUPEL clean --expunge; $OUTSIDE/p/bin/app").prints("7");
 }
+
+#[test]
+fn a_target_that_needs_an_absent_sdk_points_at_the_doctor() {
+    let ws = Workspace::new(
+        r#"
+        -- MODULE.bazel --
+        use_repo_rule("@cupel//sdk:defs.bzl", "local_sdk")(name = "npu", components = {"core": ["npu"]}, layouts = {"$NPU": "."}, required = False)
+        -- BUILD --
+        cc_library(name = "backend", deps = ["@npu//:core"])
+        "#,
+    );
+    ws.fails(1, "build //:backend").says("_set_NPU").says("cupel doctor");
+}

@@ -47,7 +47,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("custom_malloc", Text, "", "The allocator of all programs, whatever their `malloc`").label().target_only(),
         Flag::new("process_headers_in_dependencies", Bool, "false", "Run `parse_headers` for dependencies too").target_only(),
         Flag::new("incompatible_remove_legacy_whole_archive", Bool, "true", "Link only what a shared library needs of its dependencies").tools_too(),
-        Flag::new("compiler", Text, "", "The compiler to take from a `cc_toolchain_suite`").twin("host_compiler"),
+        Flag::new("compiler", Text, "", "With `--target`, `gcc` or `clang`; also the entry to take from a `cc_toolchain_suite`").twin("host_compiler"),
         Flag::new("crosstool_top", Text, "", "The `cc_toolchain_suite` to use").label().twin("host_crosstool_top"),
         Flag::new("incompatible_enable_cc_toolchain_resolution", Bool, "true", "Find the C++ toolchain by platform").tools_too(),
     ]},

@@ -267,3 +267,14 @@ fn a_server_that_cannot_do_what_is_asked_says_so() {
     ws.ok(&format!("build //:stamp --remote_cache={} --remote_instance_name=a/b", other.url)).says("Invalid instance");
     assert_eq!(other.calls("GetCapabilities")[1].first::<api::GetCapabilitiesRequest>().instance_name, "a/b");
 }
+
+#[test]
+fn a_worker_that_breaks_down_is_told_of_and_tried_again() {
+    let Some(real) = Real::start() else { return };
+    let has_tried = AtomicBool::new(false);
+    let proxy = real.proxy(move |call: &Call, reply: &Reply, _: &Upstream| {
+        (call.method == "Execute" && !has_tried.swap(true, Ordering::SeqCst)).then(|| reply.send(&ending(13, None)))
+    });
+    let ws = Workspace::new(PROJECT);
+    ws.ok(&format!("build //:where --remote_executor={}", proxy.url)).says("A worker broke down on `//:where`");
+}
