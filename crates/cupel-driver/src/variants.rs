@@ -76,6 +76,7 @@ pub(crate) fn claim(jobs: &[&Job]) -> Result<Vec<FolderLock>, Failure> {
 pub(crate) fn execute(session: &Session, jobs: &[&Job]) -> Result<Vec<Outcome>> {
     let means = Means::new(session)?;
     session.executing(|| {
+        let _small_pages = crate::remote::has_server(&session.options).then(cupel_exec::remote::SmallPages::begin);
         let outcomes = match jobs {
             [job] if session.targets().len() < 2 => {
                 execution::execute(&job.session, &job.root, &job.analysis, &means).map(|outcome| vec![outcome])

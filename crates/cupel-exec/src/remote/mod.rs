@@ -142,3 +142,23 @@ pub(crate) struct Ended {
     pub failures: DashMap<Str, Error>,
     pub verdicts: DashMap<String, crate::testing::Verdict>,
 }
+
+/// Keeps huge pages from this process until it is dropped. The allocator would give each of hundreds of envoys its own.
+pub struct SmallPages {
+    was_so: bool,
+}
+
+impl SmallPages {
+    pub fn begin() -> SmallPages {
+        let was_so = rustix::thread::transparent_huge_pages_are_disabled().unwrap_or(false);
+        // If it fails, the build only takes more memory.
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        SmallPages { was_so }
+    }
+}
+
+impl Drop for SmallPages {
+    fn drop(&mut self) {
+        let _ = rustix::thread::disable_transparent_huge_pages(self.was_so);
+    }
+}

@@ -43,6 +43,8 @@ fn serve() -> io::Result<()> {
     // Away from the terminal: its Ctrl-C is Cupel's to handle, and no command may prompt on it.
     process::setsid()?;
     restore_default_signals();
+    // Commands would inherit `SmallPages`.
+    let _ = rustix::thread::disable_transparent_huge_pages(false);
 
     let (confinement, _) = receive::<Confinement>(&socket)?;
     match confine(&confinement) {
