@@ -89,7 +89,9 @@ impl Estimates {
                 })
             }));
         }
-        let step = (paths.iter().sum::<u64>() / build.request.settings.jobs.max(1) as u64 / STEPS).max(1);
+        let executor = build.request.remote.as_ref().filter(|remote| remote.executor.is_some());
+        let jobs = executor.map_or(build.request.settings.jobs, |remote| remote.jobs);
+        let step = (paths.iter().sum::<u64>() / jobs.max(1) as u64 / STEPS).max(1);
         for (id, node) in graph.nodes.iter().enumerate().rev() {
             paths[id] += node.dependents.iter().map(|&dependent| paths[dependent]).max().unwrap_or(0);
         }
