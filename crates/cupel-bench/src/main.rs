@@ -14,7 +14,7 @@ use project::Project;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const USAGE: &str = "usage: cargo run -p cupel-bench -- [OPTION]...
+const USAGE: &str = "usage: cargo run --release -p cupel-bench -- [OPTION]...
 
   --libraries N   the project's size, from 100 to 1000000 (10000)
   --only PART     `ninja`, `bazel`, `growth` or `remote` (all; `bazel` if it is installed)
@@ -197,6 +197,9 @@ impl Bench {
     }
 
     fn remote(&self) -> Result<()> {
+        if cfg!(debug_assertions) {
+            return Err("a debug build is too slow to simulate an executor: use `cargo run --release`".into());
+        }
         let ours = remote::busy_share(&self.cupel)?;
         let theirs = (!self.bazel.is_empty()).then(|| remote::busy_share(&self.bazel)).transpose()?;
         let peer = theirs.map_or("| |".to_owned(), |theirs| format!("Bazel | {theirs:.1}% | {:.3}", ours / theirs));
