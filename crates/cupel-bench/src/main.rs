@@ -63,7 +63,7 @@ fn run() -> Result<()> {
     if with_ninja {
         find("ninja")?;
     }
-    let bazel = if with_bazel { bazel? } else { bazel.unwrap_or_default() };
+    let bazel = if with_bazel { bazel? } else { String::new() };
     let bench = Bench { libraries, bazel, cupel: cupel.map_or_else(build_cupel, Ok)? };
 
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -201,9 +201,7 @@ impl Bench {
             return Err("a debug build is too slow to simulate an executor: use `cargo run --release`".into());
         }
         let ours = remote::busy_share(&self.cupel)?;
-        let theirs = (!self.bazel.is_empty()).then(|| remote::busy_share(&self.bazel)).transpose()?;
-        let peer = theirs.map_or("| |".to_owned(), |theirs| format!("Bazel | {theirs:.1}% | {:.3}", ours / theirs));
-        println!("| simulated workers kept busy | {ours:.1}% | {peer} |");
+        println!("| simulated workers kept busy | {ours:.1}% | all of them | 100% | {:.3} |", ours / 100.0);
         Ok(())
     }
 

@@ -37,8 +37,7 @@ pub fn busy_share(program: &str) -> Result<f64> {
     let simulation = Simulation::start(WORKERS, Duration::from_millis(50), Duration::from_secs(1));
     let (checkout, top) = (Checkout::new(write)?, format!("//layer{}:all", LAYERS - 1));
     let flags = [format!("--remote_executor=grpc://127.0.0.1:{}", simulation.server.port), format!("--jobs={WORKERS}")];
-    let built = checkout.run(&[program, "build", "--symlink_prefix=/", &flags[0], &flags[1], &top]);
-    built.and(checkout.run(&[program, "clean", "--expunge", "--symlink_prefix=/"]))?;
+    checkout.run(&[program, "build", &flags[0], &flags[1], &top])?;
     match simulation.load() {
         (actions, busy) if actions == LAYERS * WIDTH => Ok(100.0 * busy / WORKERS as f64),
         (actions, _) => Err(format!("`{program}` had {actions} actions run, not {}", LAYERS * WIDTH).into()),
