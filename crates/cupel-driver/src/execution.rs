@@ -75,10 +75,9 @@ fn with_request<T>(
         event => session.report(event),
     };
     let filter = RegexFilter::single(options.get_str("output_filter"))?;
-    let wrapper = analysis.run_under.iter().flat_map(|spec| spec.runfiles_tree.iter().chain([&spec.executable]));
     let request = Request {
         plan: &*analysis.plan,
-        artifacts: Depset::new(wrapper.cloned(), [analysis.targets.artifacts()]),
+        artifacts: artifacts(analysis),
         tests: tests(options, analysis)?,
         folders: folders(&session.places, root),
         settings: settings(session)?,
@@ -96,6 +95,12 @@ fn with_request<T>(
     };
 
     work(&request)
+}
+
+/// Those of the targets, and of `--run_under`.
+pub(crate) fn artifacts(analysis: &Analysis) -> Depset<cupel_plan::Artifact> {
+    let wrapper = analysis.run_under.iter().flat_map(|spec| spec.runfiles_tree.iter().chain([&spec.executable]));
+    Depset::new(wrapper.cloned(), [analysis.targets.artifacts()])
 }
 
 pub(crate) fn folders(places: &Places, root: &ExecutionRoot) -> Folders {

@@ -142,9 +142,8 @@ fn downloads(options: &Options, analysis: &Analysis) -> Result<Option<Downloads>
     if mode == "all" || !may_leave || !has_server(options) {
         return Ok(None);
     }
-    let wrapper = analysis.run_under.iter().flat_map(|spec| spec.runfiles_tree.iter().chain([&spec.executable]));
     let artifacts = match command {
-        Command::Run => Depset::new(wrapper.cloned(), [analysis.targets.artifacts()]),
+        Command::Run => crate::execution::artifacts(analysis),
         _ if mode == "minimal" => Depset::empty(),
         Command::Test => {
             Depset::union(analysis.targets.iter().filter(|it| it.test.is_none()).map(|it| it.artifacts.clone()))

@@ -61,6 +61,10 @@ impl Build<'_> {
         Ok(absolute)
     }
 
+    pub fn clear_outputs(&self, outputs: &[FileId]) -> Result<()> {
+        outputs.iter().try_for_each(|&output| self.clear_output(self.state.files.path(output)).map(drop))
+    }
+
     pub fn write_output(&self, path: &str, bytes: &[u8]) -> Result<()> {
         self.write_file(path, bytes, &mut Harvest::default())
     }
@@ -209,7 +213,7 @@ impl Build<'_> {
         if items.len() == outputs.len() && outputs.iter().zip(items).all(is_there) {
             return Ok(true);
         }
-        outputs.iter().try_for_each(|&output| self.clear_output(files.path(output)).map(drop))?;
+        self.clear_outputs(outputs)?;
         for (path, item) in items {
             let to = self.output_path(path);
             let restored = match item {

@@ -205,7 +205,7 @@ impl Identity<'_> {
                 Err(Fault::Unfit(format!("the output `{}` is a link that leads nowhere", files.path(link.0))))
             }
         };
-        self.outputs.iter().try_for_each(|&output| build.clear_output(files.path(output)).map(drop))?;
+        build.clear_outputs(self.outputs)?;
         build.settle(self.outputs, &[]);
         fault
     }
@@ -215,14 +215,11 @@ impl Identity<'_> {
         // An editor may be reading it.
         let is_present_header = |it: &&FileId| cupel_base::names::is_included(files.path(**it)) && files.exists(**it);
         let headers: Vec<_> = self.outputs.iter().filter(is_present_header).collect();
-        self.outputs.iter().try_for_each(|&output| build.clear_output(files.path(output)).map(drop))?;
+        build.clear_outputs(self.outputs)?;
         let mut harvest = Harvest { is_stored: self.strategy.is_cacheable, ..Harvest::default() };
         let (mut order, mut awaited, mut is_whole) = (extras.to_vec(), Vec::new(), true);
         for (path, node) in nodes {
-            let owner = self
-                .outputs
-                .iter()
-                .find(|&&it| *files.path(it) == **path || path::strip_dir(path, files.path(it)).is_some());
+            let owner = self.outputs.iter().find(|&&it| path::strip_dir(path, files.path(it)).is_some());
             let Some(owner) = owner else { continue };
             let place = build.output_path(path);
             let (item, written) = match node {

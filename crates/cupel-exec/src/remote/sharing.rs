@@ -52,8 +52,9 @@ impl Identity<'_> {
         let Reach { disk, reads_remote, .. } = self.strategy.reach;
         let remote = build.request.remote.as_ref().filter(|_| (disk || reads_remote) && !build.request.settings.fresh);
         let remote = remote.ok_or(Halt::Deferred)?;
-        let made = remote.client.look_up(&self.shared_task(key), &|| build.should_stop()).ok_or(Halt::Deferred)?;
-        match self.take(key, &made, required) {
+        let task = self.shared_task(key);
+        let made = remote.client.look_up(&task, &|| build.should_stop()).ok_or(Halt::Deferred)?;
+        match self.take(key, task.salt, &made, required) {
             Ok(Some(remains)) => Ok(self.count_as_remote(remains)),
             Err(Fault::Stopped) => Err(Halt::Stopped),
             Err(Fault::Local(error)) => Err(error.into()),
@@ -66,7 +67,13 @@ impl Identity<'_> {
         }
     }
 
-    fn take(&self, key: Digest, made: &Made, required: &[(FileId, ArtifactKind)]) -> Result<Option<Remains>, Fault> {
+    fn take(
+        &self,
+        key: Digest,
+        salt: Digest,
+        made: &Made,
+        required: &[(FileId, ArtifactKind)],
+    ) -> Result<Option<Remains>, Fault> {
         let nodes = &made.outputs;
         let unfit = || Fault::Unfit("it does not list what it read".into());
         let list = match nodes.iter().find(|node| node.0 == LIST) {
@@ -74,8 +81,8 @@ impl Identity<'_> {
             _ => return Err(unfit()),
         };
         let list = self.build.deliver(std::slice::from_ref(list), self.strategy.reach.disk)?.read(0, LONGEST_LIST)?;
-        let (listed_key, result): (Digest, CachedResult) = sealed::open(FORMAT, &list).ok_or_else(unfit)?;
-        if listed_key != self.shared_task(key).salt {
+        let (listed_salt, result): (Digest, CachedResult) = sealed::open(FORMAT, &list).ok_or_else(unfit)?;
+        if listed_salt != salt {
             return Err(Fault::Unfit("it is that of another action".into()));
         }
         let outputs = nodes.iter().filter(|node| node.0 != LIST);

@@ -178,7 +178,7 @@ impl Job<'_> {
         entry.code = made.exit_code;
         entry.detail.messages.clone_from(&messages);
         let Some(harvest) = harvest else {
-            self.outputs.iter().try_for_each(|it| build.clear_output(build.state.files.path(it.0)).map(drop))?;
+            build.clear_outputs(identity.outputs)?;
             if !messages.is_empty() {
                 build.report(Event::Output { heading: Some(description.clone()), bytes: messages });
             }

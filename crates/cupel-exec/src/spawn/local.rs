@@ -59,7 +59,7 @@ impl Job<'_> {
             return Ok(());
         }
         let activity = Activity::begin(build, description.clone());
-        self.outputs.iter().try_for_each(|output| build.clear_output(self.path(output.0)).map(drop))?;
+        build.clear_outputs(identity.outputs)?;
         let slot = self.prepare(identity.strategy, prepared, slots)?;
         self.announce(prepared, entry)?;
 

@@ -259,7 +259,7 @@ impl<'a> Setup<'a> {
         mut slots: Option<&mut Slots>,
     ) -> Result<(TestStatus, Cost, Runner), Halt> {
         let (build, spec) = (self.build, &self.test.spec);
-        identity.outputs.iter().try_for_each(|&output| build.clear_output(build.state.files.path(output)).map(drop))?;
+        build.clear_outputs(identity.outputs)?;
         let allowed = self.test.attempts.unwrap_or(if spec.flaky { 3 } else { 1 });
         let mut cost = Cost::default();
         loop {

@@ -139,11 +139,10 @@ impl Shared {
         let disk = self.usable(&self.disk).filter(|_| task.reach.disk);
         let cache = self.usable(&self.cache).filter(|_| task.reach.writes_remote && self.config.uploads);
         for store in disk.into_iter().chain(cache) {
-            match replaces
-                || store.result(&order).await.map_err(|it| self.fault(store, &it)).is_ok_and(|it| it.is_none())
-            {
-                true => self.give(store, files.clone(), Some((&order, &result))).await,
-                false => continue,
+            let lacks_it =
+                async { store.result(&order).await.map_err(|it| self.fault(store, &it)).is_ok_and(|it| it.is_none()) };
+            if replaces || lacks_it.await {
+                self.give(store, files.clone(), Some((&order, &result))).await;
             }
         }
     }
