@@ -25,6 +25,17 @@ pub(crate) fn has_server(options: &Options) -> bool {
     given(options, "remote_cache").or(given(options, "remote_executor")).is_some()
 }
 
+/// How build events name a gRPC server's blobs, up to the hash.
+pub(crate) fn blobs_uri(options: &Options) -> Option<String> {
+    let of_server = || {
+        let text = given(options, "remote_cache").or(given(options, "remote_executor"))?;
+        let host = Address::new(text, String::new(), [].iter()).ok().filter(|it| it.is_grpc)?.host();
+        Some(cupel_base::path::join(&host, options.get_str("remote_instance_name")))
+    };
+    let prefix = given(options, "remote_bytestream_uri_prefix").map(String::from).or_else(of_server)?;
+    Some(format!("bytestream://{}/blobs", prefix.trim_end_matches('/')))
+}
+
 fn executions(options: &Options) -> Result<usize> {
     if options.get_str("jobs") == "auto" { Ok(EXECUTIONS) } else { crate::execution::jobs(options) }
 }

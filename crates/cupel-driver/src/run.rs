@@ -5,6 +5,7 @@
 )]
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -88,9 +89,9 @@ impl Launch {
     }
 
     pub fn command(&self) -> Command {
-        let words = match self.prefix {
-            Some(_) => vec!["/bin/bash".into(), "-c".into(), self.shell_line()],
-            None => self.words(),
+        let words = match self.prefix.is_some() || self.is_bare_script() {
+            true => vec!["/bin/bash".into(), "-c".into(), self.shell_line()],
+            false => self.words(),
         };
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
@@ -120,6 +121,14 @@ impl Launch {
             std::fs::set_permissions(path, mode).map_err(|cause| Error::io("make executable", path, cause))?;
         }
         Ok(())
+    }
+
+    /// Without `#!`, the system would hand it to `sh`, and Bazel hands it to Bash.
+    #[expect(clippy::disallowed_methods, reason = "the build is over")]
+    fn is_bare_script(&self) -> bool {
+        let mut start = Vec::new();
+        let read = std::fs::File::open(&self.executable).and_then(|file| file.take(80).read_to_end(&mut start));
+        read.is_ok() && !start.starts_with(b"#!") && !start.contains(&0)
     }
 
     fn words(&self) -> Vec<String> {

@@ -42,7 +42,7 @@ pub(crate) struct Build<'a> {
     /// Output folders that are known to exist.
     pub folders_made: DashSet<Str, FxBuildHasher>,
     /// The set of each toolchain's files on the host.
-    pub host_sets: DashMap<Fingerprint, SetId, FxBuildHasher>,
+    pub host_sets: DashMap<(Fingerprint, bool), SetId, FxBuildHasher>,
     pub tools: Tools,
     /// For `--check_determinism`.
     pub repeats: Mutex<Vec<Repeat>>,

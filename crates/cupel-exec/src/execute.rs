@@ -20,6 +20,9 @@ pub fn execute(request: &Request) -> Result<Outcome> {
         let outcome = run(build).and_then(|mut outcome| match build.fetch_wanted() {
             Err(Halt::Failed(error)) => Err(error.into()),
             fetched => {
+                if request.journal.describes_results {
+                    outcome.review.files = Review::results(build, &outcome);
+                }
                 outcome.is_all_built &= fetched.is_ok();
                 Ok(outcome)
             }

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::conflicts::Claims;
 use crate::files::{Aspect, FileId, Files};
+use crate::runfiles;
 use crate::sets::{Set, SetId};
 use crate::state::State;
 use crate::testing::TestRun;
@@ -228,7 +229,13 @@ impl<'a> Builder<'a> {
                         None => self.graph.needs_status |= !artifact.is_source(),
                         Some(_) if !is_tree && self.is_current(file) => {}
                         Some(producer) => {
-                            let action = self.find(producer, artifact.path()).ok_or_else(|| self.orphan(artifact))?;
+                            let inner = artifact.tree_relative_path().filter(|name| runfiles::OWN_FILES.contains(name));
+                            let made = if inner.is_some() {
+                                cupel_base::path::dirname(artifact.path())
+                            } else {
+                                artifact.path()
+                            };
+                            let action = self.find(producer, made).ok_or_else(|| self.orphan(artifact))?;
                             pending.push(if is_tree { Item::Tree(action) } else { Item::Action(action) });
                         }
                     }

@@ -139,6 +139,11 @@ impl View<'_> {
         });
         let Some(found) = MISSING.captures(text) else { return error };
         let name = found.get(2).or(found.get(3)).map_or("", |name| name.as_str());
+        if let Some((program, _)) = name.strip_prefix("cannot execute '").and_then(|rest| rest.split_once('\'')) {
+            return error.help(format!(
+                "the compiler starts `{program}`: install it, or add it to the toolchain's `compiler_files`"
+            ));
+        }
         let searched = crate::machine::values_of(words.iter().map(Str::as_str), crate::machine::INCLUDE_FLAGS);
         let places = [path::dirname(&found[1])].into_iter().chain(searched).map(|folder| path::join(folder, name));
         if let Some(file) = places.map(|place| path::normalize(&place)).find(|place| self.is_hidden(place)) {

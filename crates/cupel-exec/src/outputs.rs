@@ -244,3 +244,21 @@ impl Build<'_> {
         self.adopt(path, &copy, digest, &mut harvest).map(|()| true)
     }
 }
+
+/// Why what a command left at `path` is not an output of that kind.
+pub(crate) fn misfit(
+    path: &str,
+    kind: cupel_plan::ArtifactKind,
+    found: Option<rustix::fs::FileType>,
+) -> Option<String> {
+    use cupel_plan::ArtifactKind as Kind;
+    use rustix::fs::FileType::{Directory, RegularFile, Symlink};
+    let fault = match (found, kind) {
+        (None, _) => "was not created",
+        (Some(RegularFile), Kind::Directory) => "must be a directory",
+        (Some(RegularFile | Directory), Kind::Symlink) => "must be a symbolic link",
+        (Some(RegularFile | Directory | Symlink), _) => return None,
+        (Some(_), _) => "is no file, directory or link",
+    };
+    Some(format!("the output `{path}` {fault}"))
+}

@@ -16,6 +16,8 @@ use crate::graph::file_of;
 
 pub(crate) const MAIN: &str = "_main";
 pub(crate) const REPO_MAPPING: &str = "_repo_mapping";
+/// What a tree holds of its own. A rule may name them as inputs.
+pub(crate) const OWN_FILES: [&str; 2] = ["MANIFEST", REPO_MAPPING];
 
 /// What is at each path of a tree. `None` is an empty file.
 pub(crate) struct Layout<'a>(pub BTreeMap<String, Option<&'a Artifact>>);
@@ -89,6 +91,9 @@ pub(crate) fn make(build: &Build, root: &str, tree: &RunfilesTree) -> Result<Vec
     let mut outputs: Vec<_> = folders.collect();
     for &folder in &outputs {
         files.refresh(folder);
+    }
+    for own in OWN_FILES.iter().filter_map(|name| files.find(&path::join(root, name), Aspect::Contents)) {
+        files.refresh(own);
     }
     outputs.extend([mapping, manifest].map(|path| files.id(&path, Aspect::Contents)));
     Ok(outputs)

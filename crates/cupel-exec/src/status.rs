@@ -50,6 +50,7 @@ fn run_command(build: &Build) -> Result<String, Halt> {
     let script = format!("exec >{}\n{command}", cupel_plan::quote(&printed.to_string_lossy()));
     let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
     let invocation = Invocation {
+        prefers_bash: false,
         program: "/bin/sh".into(),
         arguments: vec!["sh".into(), "-c".into(), script],
         env: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),

@@ -147,6 +147,8 @@ pub struct HostInputs {
     pub files: Vec<Str>,
     /// Folders searched for system headers or libraries, which count by listing.
     pub search_dirs: Vec<Str>,
+    /// The command may read any file in those without saying so.
+    pub reads_unlisted: bool,
 }
 
 /// The action's outputs are directories, which the spawns fill.

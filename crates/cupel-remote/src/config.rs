@@ -83,6 +83,12 @@ impl Address {
         Ok(Address { url, is_grpc, shown, headers: header_map(pairs.collect::<Result<Vec<_>, _>>()?)? })
     }
 
+    /// With the port, and without a login.
+    pub fn host(&self) -> String {
+        let host = self.url.host_str().unwrap_or("localhost");
+        self.url.port_or_known_default().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+    }
+
     pub fn is_same_place(&self, other: &Address) -> bool {
         self.url == other.url
     }

@@ -94,7 +94,7 @@ fn spawn(step: &Step, detail: &Detail) -> Value {
     })
 }
 
-fn file(FileFacts { path, contents, link }: &FileFacts) -> Value {
+fn file(FileFacts { path, contents, link, .. }: &FileFacts) -> Value {
     let mut file = json!({"path": path, "symlinkTargetPath": link.as_deref().unwrap_or_default()});
     if let Some((digest, size)) = contents {
         file["digest"] =

@@ -151,7 +151,7 @@ pub(crate) fn facts(build: &Build, ids: &[FileId]) -> Vec<FileFacts> {
             (Aspect::Nothing, _) => (None, None),
             _ => return None,
         };
-        Some(FileFacts { path, contents, link })
+        Some(FileFacts { path, contents, link, is_remote: files.takes_placeholders() && files.is_remote(id) })
     };
     let with_members = ids.iter().flat_map(|&id| files.members(id).to_vec().into_iter().chain([id]));
     let mut facts: Vec<_> = with_members.filter_map(describe).collect();

@@ -36,12 +36,13 @@ impl Review {
         if !outcome.errors.is_empty() || !build.ledger.lock().is_empty() {
             review.trace(build, graph, fates);
         }
-        if build.request.journal.describes_results {
-            let built = build.request.artifacts.flatten().into_iter().filter(|artifact| outcome.is_built(artifact));
-            review.files =
-                built.map(|it| (it.path().clone(), facts(build, &[file_of(&build.state.files, it)]))).collect();
-        }
         review
+    }
+
+    /// What [`Review::files`] holds, once all that is wanted has been downloaded.
+    pub(crate) fn results(build: &Build, outcome: &Outcome) -> HashMap<Str, Vec<FileFacts>> {
+        let built = build.request.artifacts.flatten().into_iter().filter(|artifact| outcome.is_built(artifact));
+        built.map(|it| (it.path().clone(), facts(build, &[file_of(&build.state.files, it)]))).collect()
     }
 
     fn trace(&mut self, build: &Build, graph: &Graph, fates: &[Fate]) {

@@ -130,4 +130,6 @@ pub struct FileFacts {
     pub contents: Option<(Digest, u64)>,
     /// The text of a declared link.
     pub link: Option<String>,
+    /// It was not downloaded.
+    pub is_remote: bool,
 }

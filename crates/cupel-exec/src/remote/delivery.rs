@@ -10,13 +10,14 @@ use std::sync::Arc;
 use cupel_base::{Depset, Error, path};
 use cupel_plan::{Artifact, ArtifactKind};
 use rustc_hash::FxHashSet;
+use rustix::fs::FileType;
 
 use super::{Blob, Fault, File, Node, Source};
 use crate::build::{Build, Halt};
 use crate::cache::Item;
 use crate::files::{Aspect, Content, FileId, placeholder};
 use crate::graph::file_of;
-use crate::outputs::{Harvest, OUTPUT_MODE};
+use crate::outputs::{Harvest, OUTPUT_MODE, misfit};
 use crate::reads::find_declared;
 use crate::reuse::Identity;
 use crate::sets::SetId;
@@ -154,13 +155,14 @@ impl Identity<'_> {
         let files = &self.build.state.files;
         for &(output, kind) in required {
             let path = files.path(output);
-            let fault = match (nodes.iter().find(|node| node.0 == **path).map(|node| &node.1), kind) {
-                (None, _) => "was not created",
-                (Some(Node::File(_)), ArtifactKind::Directory) => "must be a directory",
-                (Some(Node::File(_) | Node::Folder(_)), ArtifactKind::Symlink) => "must be a symbolic link",
-                _ => continue,
-            };
-            return Some(format!("the output `{path}` {fault}"));
+            let found = nodes.iter().find(|node| node.0 == **path).map(|node| match node.1 {
+                Node::File(_) => FileType::RegularFile,
+                Node::Folder(_) => FileType::Directory,
+                Node::Link(_) => FileType::Symlink,
+            });
+            if let Some(fault) = misfit(path, kind, found) {
+                return Some(fault);
+            }
         }
         // Whatever reads an output follows its links, and could then send any file of this machine to a server.
         let known = std::cell::LazyCell::new(|| {

@@ -135,9 +135,9 @@ fn start(invocation: &Invocation, output: OwnedFd) -> io::Result<Pid> {
         }
     }
     let child = match started {
-        // As `execvp` does, and so Bazel: a script without `#!` goes to the shell.
         Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) && !is_binary(invocation) => {
-            spawn(Command::new("/bin/sh").arg(&program))
+            let has_bash = invocation.prefers_bash && std::path::Path::new("/bin/bash").exists();
+            spawn(Command::new(if has_bash { "/bin/bash" } else { "/bin/sh" }).arg(&program))
         }
         other => other,
     }?;

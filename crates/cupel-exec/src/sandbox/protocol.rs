@@ -51,6 +51,8 @@ pub(crate) struct Invocation {
     pub arguments: Vec<String>,
     pub env: Vec<(String, String)>,
     pub folder: PathBuf,
+    /// For a script without `#!`. Bazel starts a test from Bash, and an action as `execvp` does.
+    pub prefers_bash: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,11 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use cupel_base::{Digest, Error, Event, Result, Str, error, path};
 use cupel_plan::ArtifactKind;
+use rustix::fs::FileType;
 
 use crate::build::Halt;
 use crate::cache::Remains;
@@ -15,7 +17,7 @@ use crate::command::Command;
 use crate::files::{Aspect, Content, Moment};
 use crate::journal::Entry;
 use crate::make;
-use crate::outputs::{Harvest, Transfer};
+use crate::outputs::{Harvest, Transfer, misfit};
 use crate::reuse::Identity;
 use crate::sandbox::{Exit, Invocation, Isolation, Slot, Slots, Watch};
 use crate::state::Cost;
@@ -183,16 +185,8 @@ impl Job<'_> {
         let mut faults = Vec::new();
         for &(output, kind) in &self.outputs {
             let path = self.path(output);
-            let fault = match (fs::symlink_metadata(slot.root().join(&**path)), kind) {
-                (Err(_), _) => "was not created",
-                (Ok(found), ArtifactKind::Directory) if found.is_file() => "must be a directory",
-                (Ok(found), ArtifactKind::Symlink) if !found.is_symlink() => "must be a symbolic link",
-                (Ok(found), _) if !(found.is_file() || found.is_dir() || found.is_symlink()) => {
-                    "is no file, directory or link"
-                }
-                _ => continue,
-            };
-            faults.push(format!("the output `{path}` {fault}"));
+            let found = fs::symlink_metadata(slot.root().join(&**path)).ok();
+            faults.extend(misfit(path, kind, found.map(|found| FileType::from_raw_mode(found.mode()))));
         }
         match faults.is_empty() {
             true => Ok(()),
@@ -229,7 +223,7 @@ pub(crate) fn invocation(slot: &Slot, program: &str, words: &[Str], env: &BTreeM
         env.insert("TMPDIR".into(), folder.to_string_lossy().into_owned());
     }
     let (arguments, env) = (words.iter().map(Str::to_string).collect(), env.into_iter().collect());
-    Invocation { program: program.to_owned(), arguments, env, folder: slot.root_inside() }
+    Invocation { program: program.to_owned(), arguments, env, folder: slot.root_inside(), prefers_bash: false }
 }
 
 /// Scripts often go on after a write has failed, and `clean` would not take their result out of the cache.

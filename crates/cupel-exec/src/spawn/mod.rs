@@ -140,7 +140,8 @@ impl<'a> Job<'a> {
         };
 
         let mut fixed = vec![sets.of(host_files)];
-        fixed.extend(spawn.host.as_ref().map(|host| host_set(build, host)));
+        let is_shared = build.request.remote.is_some() && worker.is_none() && strategy.reach.disk;
+        fixed.extend(spawn.host.as_ref().map(|host| host_set(build, host, is_shared)));
         fixed.extend(spawn.unused_inputs_list.is_none().then_some(self.inputs));
         let mut identity = Identity {
             build,
@@ -244,11 +245,13 @@ pub(crate) fn announce(build: &Build, heading: impl FnOnce() -> String, reasons:
     }
 }
 
-fn host_set(build: &Build, host: &Shared<HostInputs>) -> SetId {
-    *build.host_sets.entry(host.fingerprint()).or_insert_with(|| {
+/// Looking at every system header is too dear for each build, but a result that other machines may take needs it.
+fn host_set(build: &Build, host: &Shared<HostInputs>, is_shared: bool) -> SetId {
+    *build.host_sets.entry((host.fingerprint(), is_shared)).or_insert_with(|| {
+        let aspect = if is_shared && host.reads_unlisted { Aspect::Contents } else { Aspect::Listing };
         let files = &build.state.files;
         let contents = host.files.iter().map(|path| files.id(path, Aspect::Contents));
-        let listings = host.search_dirs.iter().map(|path| files.id(path, Aspect::Listing));
-        build.state.sets.of(contents.chain(listings).collect())
+        let folders = host.search_dirs.iter().map(|path| files.id(path, aspect));
+        build.state.sets.of(contents.chain(folders).collect())
     })
 }

@@ -79,8 +79,11 @@ impl Attempt {
         let root = slot.root_inside();
         let (words, env) = command(setup, &root, &slot.temporary_folder().1, Some(&status::user_name()), entry);
         let program = setup.wrapper.as_ref().unwrap_or(&words[0]);
-        let invocation =
-            Invocation { folder: root.join(working_folder(setup)), ..invocation(slot, program, &words, &env) };
+        let invocation = Invocation {
+            folder: root.join(working_folder(setup)),
+            prefers_bash: true,
+            ..invocation(slot, program, &words, &env)
+        };
         let clock = Instant::now();
         let watch = Watch { timeout: Some(setup.timeout), should_stop: &|| build.should_stop(), output: &mut output };
         let exit = make::run(build.request.pool, &setup.test.spec.requirements, slot, invocation, watch)?;

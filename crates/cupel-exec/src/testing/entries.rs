@@ -40,7 +40,7 @@ impl<'a> Setup<'a> {
             let facts = |path: String| {
                 let file = self.build.output_path(&path);
                 let contents = cupel_base::fs::digest_file(&file).ok().zip(file.metadata().ok().map(|it| it.len()));
-                FileFacts { path: path.into(), contents, link: None }
+                FileFacts { path: path.into(), contents, link: None, is_remote: false }
             };
             entry.detail.outputs = paths.map(facts).into();
         }

@@ -36,7 +36,8 @@ fn task(worker: &Worker, setup: &Setup, entry: &journal::Entry) -> Task {
     let working = attempt::working_folder(setup);
     let script = format!(
         "exec 2>&1; root=$PWD; cd ./{} || exit; USER=${{USER:-$(id -un 2>/dev/null || echo nobody)}}; \
-         export USER LOGNAME=\"${{LOGNAME:-$USER}}\"{exports}; exec{words}",
+         export USER LOGNAME=\"${{LOGNAME:-$USER}}\"{exports}; set --{words}; \
+         test -x /bin/bash && exec /bin/bash -c 'exec \"$0\" \"$@\"' \"$@\"; exec \"$@\"",
         quote(&working)
     );
 

@@ -27,6 +27,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("remote_download_toplevel", Expansion(&["--remote_download_outputs=toplevel"]), "", "Download those of the named targets").everywhere(),
         Flag::new("remote_download_minimal", Expansion(&["--remote_download_outputs=minimal"]), "", "Download only what local actions read").everywhere(),
         Flag::new("remote_download_regex", Repeated, "", "Also download the outputs whose whole path matches").formerly("experimental_remote_download_regex").everywhere(),
+        Flag::new("remote_bytestream_uri_prefix", Text, "", "The HOST/INSTANCE by which build events name outputs that stay remote").everywhere(),
         Flag::new("remote_default_exec_properties", Repeated, "", "For a platform without `exec_properties`: NAME=VALUE").checked(check::assignment).everywhere(),
         Flag::new("remote_header", Repeated, "", "Send this with each request: NAME=VALUE").everywhere(),
         Flag::new("remote_cache_header", Repeated, "", "The same, for the cache alone").everywhere(),

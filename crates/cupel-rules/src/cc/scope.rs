@@ -179,5 +179,9 @@ impl<'a> Scope<'a> {
 
 fn host_inputs(program: &Str, folders: &[Str]) -> Shared<HostInputs> {
     let absolute = |paths: &[Str]| paths.iter().filter(|path| path.starts_with('/')).cloned().collect();
-    Shared::new(HostInputs { files: absolute(std::slice::from_ref(program)), search_dirs: absolute(folders) })
+    Shared::new(HostInputs {
+        files: absolute(std::slice::from_ref(program)),
+        search_dirs: absolute(folders),
+        reads_unlisted: false,
+    })
 }

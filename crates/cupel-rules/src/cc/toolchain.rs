@@ -119,7 +119,7 @@ impl Toolchain {
         };
         files.retain(|file| file.starts_with('/'));
         let search_dirs = self.include_folders.iter().filter(|folder| folder.starts_with('/')).cloned().collect();
-        Shared::new(HostInputs { files, search_dirs })
+        Shared::new(HostInputs { files, search_dirs, reads_unlisted: true })
     }
 
     /// The build variables that every action has.

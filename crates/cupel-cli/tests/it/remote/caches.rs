@@ -165,23 +165,27 @@ fn uploads_do_not_hold_up_the_next_action() {
 }
 
 #[test]
-fn a_command_that_has_the_toolchain_is_keyed_by_the_compiler() {
+fn a_command_that_has_the_toolchain_is_keyed_by_the_compiler_and_its_headers() {
     let ws = Workspace::new(
         r#"
         -- BUILD --
-        genrule(name = "v", outs = ["v.txt"], cmd = "echo V | $(CC) -E -P - > $@", toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"])
+        genrule(name = "v", outs = ["v.txt"], cmd = "echo V W | $(CC) -include sys/w.h -E -P - > $@", toolchains = ["@bazel_tools//tools/cpp:current_cc_toolchain"])
         -- ../outside/cc --
         #!/bin/sh
-        exec gcc -DV=1 "$@"
+        exec gcc -DV=1 -isystem "$(dirname "$0")/include" "$@"
+        -- ../outside/include/sys/w.h --
+        #define W 1
         "#,
     );
     let command = format!("build //:v --disk_cache=../outside/cache --repo_env=CC={}/cc", ws.outside().display());
     on(&ws, "a", &command).ok();
     on(&ws, "b", &command).ok().counts("remote_cache_hits", 1);
-    ws.edit("../outside/cc", "=1", "=2");
-    for machine in ["c", "a"] {
-        on(&ws, machine, &command).ok();
-        assert_eq!(ws.read("bazel-bin/v.txt"), "2\n");
+    for (file, old, new, result) in [("cc", "=1", "=2", "2 1"), ("include/sys/w.h", "1", "2", "2 2")] {
+        ws.edit(&format!("../outside/{file}"), old, new);
+        for machine in [new, "a"] {
+            on(&ws, machine, &command).ok();
+            assert_eq!(ws.read("bazel-bin/v.txt").trim(), result);
+        }
     }
 }
 

@@ -133,3 +133,20 @@ fn a_header_that_was_here_stays_here() {
     on(&ws, "editor", &command).ok().counts("remote_cache_hits", 1);
     assert_eq!(ws.read("bazel-bin/gen.h"), "2\n");
 }
+
+#[test]
+fn build_events_say_where_an_output_is() {
+    let Some(real) = Real::start() else { return };
+    let ws = Workspace::new(PROJECT);
+    let events = |flags: &str| {
+        ws.ok(&format!("build //:stamp --remote_executor={} --build_event_json_file=events {flags}", real.url()));
+        ws.read("events")
+    };
+    let remote = events("--remote_download_minimal");
+    let link = std::fs::read_link(ws.path("bazel-bin/stamp.txt")).unwrap();
+    let blob = link.file_name().unwrap().to_str().unwrap().replace('-', "/");
+    assert!(remote.contains(&format!("\"bytestream://127.0.0.1:{}/blobs/{blob}\"", real.port)), "{remote}");
+    let renamed = events("--remote_download_minimal --remote_bytestream_uri_prefix=farm/main");
+    assert!(renamed.contains(&format!("\"bytestream://farm/main/blobs/{blob}\"")));
+    assert!(!events("").contains("bytestream://"));
+}

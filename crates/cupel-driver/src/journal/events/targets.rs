@@ -23,6 +23,8 @@ pub(super) struct Variant {
     name: Name,
     workspace: PathBuf,
     exec_root: PathBuf,
+    /// The address of the outputs that were not downloaded.
+    blobs: Option<String>,
     /// For what failed actions printed.
     messages: PathBuf,
     /// The event and the `FailureDetail` of each action that failed, by its step.
@@ -38,6 +40,7 @@ impl Variant {
             name,
             workspace: job.session.places.workspace.clone(),
             exec_root: job.root.path(),
+            blobs: crate::remote::blobs_uri(&job.session.options),
             messages: job.root.state().with_file_name("messages"),
             failures: HashMap::new(),
         }
@@ -171,11 +174,13 @@ impl Variant {
         let prefix: Vec<_> = artifact.root().split('/').filter(|part| !part.is_empty()).collect();
         let is_own = artifact.is_source() && artifact.owner().repo().is_main();
         let base = if is_own { &self.workspace } else { &self.exec_root };
-        let describe = |FileFacts { path, contents, link }: &FileFacts| {
+        let describe = |FileFacts { path, contents, link, is_remote }: &FileFacts| {
+            let blob = contents.filter(|_| *is_remote).zip(self.blobs.as_ref());
+            let blob = blob.map(|((digest, size), blobs)| format!("{blobs}/{digest}/{size}"));
             json!({
                 "name": ([artifact.root_relative_path(), &path[artifact.path().len()..]].concat()),
                 "pathPrefix": prefix,
-                "uri": link.is_none().then(|| uri(&base.join(path.as_str()))),
+                "uri": link.is_none().then(|| blob.unwrap_or_else(|| uri(&base.join(path.as_str())))),
                 "symlinkTargetPath": link,
                 "digest": contents.map(|(digest, _)| digest.to_string()),
                 "length": contents.map(|(_, size)| size.to_string()),

@@ -1,7 +1,9 @@
 //! Clang module maps, by which `layering_check` knows which target each header belongs to.
 
+use cupel_analysis::RuleContext;
 use cupel_base::depset::unique;
-use cupel_base::{Label, Result, path};
+use cupel_base::{Depset, Label, Result, Shared, Str, path};
+use cupel_plan::{ActionKind, CommandLine, HostInputs, Spawn};
 
 use super::Compilation;
 use crate::cc::info::{CompilationContext, ModuleMap};
@@ -54,10 +56,21 @@ pub fn write<'a>(
     Ok(Some(ModuleMaps { own, used }))
 }
 
-/// The map of a detected toolchain. Umbrella folders spare Clang a list of every system header in every compile.
-pub fn of_system_folders(folders: &[cupel_base::Str]) -> String {
-    let modules: String = folders.iter().map(|folder| umbrella(folder)).collect();
-    format!("module \"crosstool\" [system] {{\n{modules}}}\n")
+/// Makes the map of a detected toolchain. It must list each header: those under an umbrella folder would be modular, and
+/// Clang refuses these inside `extern "C"` or a namespace.
+pub fn of_system_folders(ctx: &RuleContext, folders: &[Str]) -> Result<ModuleMap> {
+    const SCRIPT: &str = r#"out=$1; shift; { echo 'module "crosstool" [system] {'
+        find -L "$@" -type f 2>/dev/null | LC_ALL=C sort -u | sed 's/["\\]/\\&/g; s/.*/  textual header "&"/'; echo '}'; } >"$out""#;
+    let file = ctx.declare_file(&format!("{}.modulemap", ctx.label().name()));
+    let words = ["/bin/sh", "-c", SCRIPT, "sh", file.path()].map(Str::from).into_iter().chain(folders.iter().cloned());
+    let spawn = Spawn {
+        command: vec![CommandLine::of(words)],
+        host: Some(Shared::new(HostInputs { files: folders.to_vec(), ..HostInputs::default() })),
+        ..Spawn::default()
+    };
+    let kind = ActionKind::Spawn(Box::new(spawn));
+    ctx.register(ctx.action("SystemModuleMap", Depset::empty(), vec![file.clone()], kind))?;
+    Ok(ModuleMap { name: "crosstool".into(), file })
 }
 
 fn umbrella(folder: &str) -> String {

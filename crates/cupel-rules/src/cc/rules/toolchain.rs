@@ -140,16 +140,16 @@ fn detected_cc_toolchain(ctx: &RuleContext) -> Result<Providers> {
     let request = if ctx.bool("for_target") { FindCompiler::new } else { FindCompiler::for_host };
     let tool_paths = ctx.string_dict("tool_paths").map(|(name, path)| (name.clone(), path.clone())).collect();
     let compiler = ctx.memo().block_on(ctx.memo().get(request(ctx.options()).with_tool_paths(tool_paths)))?;
+    let (family, found) = (ctx.options().get_str("compiler"), if compiler.is_clang { "clang" } else { "gcc" });
+    if matches!(family, "gcc" | "clang") && family != found && ctx.options().triple().is_none() {
+        let warning = error!("`--compiler={family}` has no effect without `--target`: `{}` is used", compiler.driver);
+        ctx.warn(warning.help(format!("add `--target=host`, or `--repo_env=CC={family}`")));
+    }
     let mut config = describe(&compiler);
     Variant::new(ctx.options()).apply(&mut config);
-    let mut map = None;
-    if compiler.is_clang {
-        let file = ctx.declare_file(&format!("{}.modulemap", ctx.label().name()));
-        ctx.write(&file, module_map::of_system_folders(&compiler.include_folders), false)?;
-        map = Some(ModuleMap { name: "crosstool".into(), file });
-    }
+    let map = compiler.is_clang.then(|| module_map::of_system_folders(ctx, &compiler.include_folders)).transpose()?;
     let host = |files: &[Str], folders: &[Str]| {
-        Shared::new(HostInputs { files: files.to_vec(), search_dirs: folders.to_vec() })
+        Shared::new(HostInputs { files: files.to_vec(), search_dirs: folders.to_vec(), reads_unlisted: false })
     };
     Ok(providers(CcToolchain(Shared::new(Toolchain {
         label: ctx.label(),
