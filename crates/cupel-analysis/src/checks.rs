@@ -23,7 +23,9 @@ pub(crate) async fn visibility(
     target: &ConfiguredTarget,
     config: &Config,
 ) -> Result<()> {
-    if target.visibility.lists(rule.home()) || !config.options.get_bool("check_visibility") {
+    // Bazel does not check what a `label_flag` stands for.
+    let is_flags = rule.class.build_setting.is_some() && attribute.name == "build_setting_default";
+    if is_flags || target.visibility.lists(rule.home()) || !config.options.get_bool("check_visibility") {
         return Ok(());
     }
     let mut viewers: Vec<_> = rule.viewers(label).collect();

@@ -29,7 +29,7 @@ pub use config::{Config, Configuration};
 pub use context::{Attrs, Dependency, Features, Locations, RuleContext, Toolchains};
 use cupel_base::{Result, Str};
 use cupel_loading::RuleClass;
-use cupel_value::Providers;
+use cupel_value::{Providers, Value};
 pub use inspect::{Inspection, Link, inspect};
 pub use repository::{RepositoryRoot, TOPIC_REPOSITORY};
 pub use rules::rules;
@@ -39,6 +39,8 @@ pub use target::{ConfiguredTarget, Incompatibility, TOPIC_ACTIONS, TargetKey, Ta
 pub use words::{Meaning, expand_variables, tokenize};
 
 type Implementation = fn(&RuleContext) -> Result<Providers>;
+/// The languages' parts of `ctx.fragments`.
+type Fragments = fn(&Config) -> Vec<(Str, Value)>;
 
 /// A built-in rule. Its providers may include a `DefaultInfo`.
 pub struct NativeRule {
@@ -49,12 +51,13 @@ pub struct NativeRule {
 /// The service through which the driver hands over all built-in rules, [`rules`] among them.
 pub struct NativeRules {
     all: fn() -> Vec<NativeRule>,
+    fragments: Fragments,
     by_name: OnceLock<FxHashMap<Str, Implementation>>,
 }
 
 impl NativeRules {
-    pub fn new(all: fn() -> Vec<NativeRule>) -> NativeRules {
-        NativeRules { all, by_name: OnceLock::new() }
+    pub fn new(all: fn() -> Vec<NativeRule>, fragments: Fragments) -> NativeRules {
+        NativeRules { all, fragments, by_name: OnceLock::new() }
     }
 
     fn get(&self, name: &str) -> Option<Implementation> {

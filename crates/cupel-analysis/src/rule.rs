@@ -90,8 +90,10 @@ fn implement(ctx: &RuleContext) -> Result<Providers> {
             None => Err(Error::internal("this built-in rule has no implementation")),
         },
         Implementation::Foreign(purpose) if purpose == "protocol buffers" => {
-            Err(error!("`{}` is not built in: the module `protobuf` defines it, from version 29", class.name)
-                .help("add `bazel_dep(name = \"protobuf\", version = \"29.3\")` to `MODULE.bazel`, or `load` the rule"))
+            let error = error!("`{}` is not built in: it needs the module `protobuf`", class.name)
+                .help("add `bazel_dep(name = \"protobuf\", version = \"29.3\")` to `MODULE.bazel`, or declare `com_google_protobuf` in `WORKSPACE`");
+            let note = ctx.memo().block_on(cupel_loading::repositories(ctx.memo()).lacks_protobuf(ctx.memo()));
+            Err(note.iter().fold(error, |error, note| error.note(note.as_str())))
         }
         Implementation::Foreign(language) => Err(error!("Cupel does not build {language}")
             .help("leave this target out with a negative pattern, or tag it `manual`")),

@@ -84,6 +84,9 @@ impl Conditions {
 pub(crate) fn default(attribute: &Attribute, config: &Config) -> Result<Value> {
     Ok(match &attribute.default {
         AttrDefault::Value(value) => value.clone(),
+        AttrDefault::LateBound(LateBound { name, .. }) if name == "xcode_config_label" => {
+            Label::known("@@bazel_tools//tools/osx:current_xcode_config").into()
+        }
         AttrDefault::LateBound(LateBound { name, .. }) => {
             let flag = match name.as_str() {
                 "cc_toolchain" => "crosstool_top",

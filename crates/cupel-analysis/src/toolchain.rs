@@ -248,15 +248,40 @@ async fn search(
     Ok((None, reasons))
 }
 
-/// The `T` of each target that the patterns name. A wildcard picks only rules of the given kinds.
+/// What to take of the targets that patterns name.
+#[derive(Clone, Copy)]
+enum Wanted {
+    Platforms,
+    Toolchains(Label),
+}
+
+impl Wanted {
+    /// The rules that a wildcard picks.
+    fn kinds(self) -> &'static [&'static str] {
+        if matches!(self, Wanted::Platforms) { &["platform", "host_platform"] } else { &["toolchain"] }
+    }
+
+    /// A toolchain of another type is not analysed: it may be for a language whose flags and targets Cupel lacks.
+    async fn excludes(self, ctx: &Context, target: &Target, config: &Config) -> bool {
+        let Wanted::Toolchains(wanted) = self else { return false };
+        let rule = target.as_rule().filter(|rule| rule.kind() == "toolchain");
+        let Some(written) = rule.and_then(|rule| rule.value("toolchain_type")?.as_label()) else { return false };
+        match provider_of::<ToolchainTypeInfo>(ctx, written, config, "toolchain_type").await {
+            Ok(found) => found.type_label != wanted,
+            Err(_) => written.repo().as_str() == "bazel_tools" && written.package().path() != "tools/cpp",
+        }
+    }
+}
+
+/// The `T` of each target that the patterns name.
 async fn registered<T: Native + Clone>(
     ctx: &Context,
     patterns: &[Str],
     mapping: &RepoMapping,
-    kinds: &[&str],
+    wanted: Wanted,
     config: &Config,
 ) -> Result<Vec<T>> {
-    let mut labels = Vec::new();
+    let (kinds, mut labels) = (wanted.kinds(), Vec::new());
     for text in patterns {
         let (negative, pattern) = text.strip_prefix('-').map_or((false, text.as_str()), |rest| (true, rest));
         let expansion = TargetPattern::parse(pattern, "", mapping)?.expand(ctx).await;
@@ -264,50 +289,54 @@ async fn registered<T: Native + Clone>(
             return Err(cause.note(format!("`{text}` is registered as a `{}`", kinds[0])));
         }
         let of_kind = |target: &&Target| target.as_rule().is_some_and(|rule| kinds.contains(&rule.kind()));
-        let named: Vec<_> =
-            expansion.targets.iter().filter(|t| expansion.explicit || of_kind(t)).map(Target::label).collect();
+        let mut named = Vec::new();
+        for target in expansion.targets.iter().filter(|target| expansion.explicit || of_kind(target)) {
+            if !wanted.excludes(ctx, target, config).await {
+                named.push(target.label());
+            }
+        }
         if negative {
             labels.retain(|label| !named.contains(label));
         } else {
             labels.extend(named);
         }
     }
-    let wanted = cupel_base::depset::unique(labels).into_iter().map(|label| provider_of(ctx, label, config, kinds[0]));
-    cupel_base::memo::try_join_all(wanted.collect::<Vec<_>>()).await
+    let found = cupel_base::depset::unique(labels).into_iter().map(|label| provider_of(ctx, label, config, kinds[0]));
+    cupel_base::memo::try_join_all(found.collect::<Vec<_>>()).await
 }
 
 /// What a flag's patterns name. They are written as the main repository sees things.
 async fn from_flag<T: Native + Clone>(
     ctx: &Context,
     patterns: Vec<Str>,
-    kinds: &[&str],
+    wanted: Wanted,
     config: &Config,
 ) -> Result<Vec<T>> {
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    registered(ctx, &patterns, &*repositories(ctx).mapping(ctx, RepoName::main()).await?, kinds, config).await
+    registered(ctx, &patterns, &*repositories(ctx).mapping(ctx, RepoName::main()).await?, wanted, config).await
 }
 
 impl Key for Candidates {
     type Output = Option<Vec<DeclaredToolchainInfo>>;
 
     async fn compute(&self, ctx: &Context) -> Result<Self::Output> {
-        let (config, kinds) = (&self.config, &["toolchain"]);
+        let (config, wanted) = (&self.config, Wanted::Toolchains(self.toolchain_type));
         let mut declared: Vec<DeclaredToolchainInfo> = match self.tier.checked_sub(1) {
             // The last on the command line comes first.
             None => {
                 from_flag(
                     ctx,
                     config.options.get_list("extra_toolchains").iter().rev().map(Str::from).collect(),
-                    kinds,
+                    wanted,
                     config,
                 )
                 .await?
             }
             Some(tier) => match repositories(ctx).toolchains(ctx, self.toolchain_type, tier).await? {
                 Some(patterns) => {
-                    registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), kinds, config).await?
+                    registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), wanted, config).await?
                 }
                 None => return Ok(None),
             },
@@ -337,11 +366,11 @@ impl Key for ExecPlatforms {
     type Output = Vec<PlatformInfo>;
 
     async fn compute(&self, ctx: &Context) -> Result<Vec<PlatformInfo>> {
-        let (config, kinds) = (&self.0, &["platform", "host_platform"]);
+        let (config, wanted) = (&self.0, Wanted::Platforms);
         let extra = config.options.get_list("extra_execution_platforms").iter().map(Str::from).collect();
-        let mut platforms: Vec<PlatformInfo> = from_flag(ctx, extra, kinds, config).await?;
+        let mut platforms: Vec<PlatformInfo> = from_flag(ctx, extra, wanted, config).await?;
         let patterns = repositories(ctx).execution_platforms(ctx).await?;
-        platforms.extend(registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), kinds, config).await?);
+        platforms.extend(registered(ctx, &patterns, &RepoMapping::identity(RepoName::main()), wanted, config).await?);
         let mut usable = Vec::new();
         for platform in platforms {
             if has_required_settings(ctx, &platform, config).await? {

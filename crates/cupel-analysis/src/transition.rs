@@ -97,6 +97,9 @@ async fn read(ctx: &Context, config: &Config, name: Label) -> Result<Value> {
     if !is_flag(name) {
         return Ok(Setting::named(ctx, name).await?.value_in(config).clone());
     }
+    if BuildOptions::passes_over(name.name(), "") {
+        return Ok(Value::None);
+    }
     let flag = BuildOptions::flag(name.name())?;
     let word =
         |text: String| if flag.is_label { Label::parse_canonical(&text).map(Value::Label) } else { Ok(text.into()) };
@@ -136,6 +139,13 @@ pub(crate) async fn change(
 }
 
 fn set_flag(config: &mut Configuration, name: &str, value: &Value, file: Label, mapping: &RepoMapping) -> Result<()> {
+    let text = match value {
+        Value::None | Value::List(_) if value.as_list().is_none_or(<[_]>::is_empty) => String::new(),
+        _ => value.as_str().map_or_else(|| value.to_string().to_lowercase(), ToString::to_string),
+    };
+    if BuildOptions::passes_over(name, &text) {
+        return Ok(());
+    }
     let flag = BuildOptions::flag(name)?;
     let word = |value: &Value| match value {
         Value::Label(label) => Ok(label.canonical()),

@@ -146,8 +146,9 @@ impl Label {
             Some(absolute) => {
                 let (package, name) = absolute.split_once(':').unwrap_or((absolute, path::basename(absolute)));
                 check_package(package).map_err(|why| invalid(format!("its package name {why}")))?;
-                // These two are the same in every repository.
-                let special = matches!(package, "conditions" | "visibility");
+                // These are the same in every repository; the last holds what a WORKSPACE file binds.
+                let special =
+                    matches!(package, "conditions" | "visibility") || package == "external" && !mapping.strict;
                 let repo = repo.unwrap_or(if special { RepoName::main() } else { within.repo() });
                 (PackageId::new(repo, package), name)
             }

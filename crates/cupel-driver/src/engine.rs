@@ -51,7 +51,12 @@ fn create(session: &Session) -> Result<Engine, Failure> {
         call_subrule: cupel_analysis::starlark::call_subrule,
         globals: Default::default(),
     };
-    Ok(session.repos().install(builder).service(loader).service(NativeRules::new(native_rules)).build())
+    Ok(session
+        .repos()
+        .install(builder)
+        .service(loader)
+        .service(NativeRules::new(native_rules, cupel_rules::fragments))
+        .build())
 }
 
 pub(crate) fn native_rules() -> Vec<NativeRule> {

@@ -43,7 +43,7 @@ pub(crate) fn update(session: &Session, roots: &[&ExecutionRoot]) -> Shortcuts {
         }
         _ => return Shortcuts::default(),
     };
-    let targets = [root.bin(), root.testlogs(), session.places.outputs(), root.path()];
+    let targets = [root.bin(), root.testlogs(), session.places.bazel_out(), root.path()];
     let mut made: Vec<(PathBuf, PathBuf)> = Vec::new();
     for (suffix, target) in suffixes(session).iter().zip(targets) {
         let Some(link) = link_path(session, suffix).filter(|link| made.iter().all(|(other, _)| other != link)) else {
@@ -62,7 +62,7 @@ pub(crate) fn update(session: &Session, roots: &[&ExecutionRoot]) -> Shortcuts {
         return Shortcuts(made);
     }
     // `bazel-bin` can stand for only one variant, and so can an output folder that two have a name for.
-    let outputs = session.places.outputs();
+    let outputs = session.places.bazel_out();
     let shortcut = |root: &&ExecutionRoot| {
         let (link, _) = made.iter().find(|(_, target)| *target == outputs)?;
         let folder = root.bin().parent()?.to_owned();
@@ -74,7 +74,7 @@ pub(crate) fn update(session: &Session, roots: &[&ExecutionRoot]) -> Shortcuts {
 
 /// Gives `bazel-out` a link to each output folder of `root`, which is now the variant that built it last.
 pub(crate) fn publish_output_folders(session: &Session, root: &ExecutionRoot) -> Result<()> {
-    let outputs = session.places.outputs();
+    let outputs = session.places.bazel_out();
     root::make_unwalked_folder(&outputs)?;
     let source = root.path().join("bazel-out");
     for entry in fs::read_dir(&source).map_err(|cause| Error::io("list", &source, cause))?.flatten() {
@@ -98,7 +98,7 @@ pub(crate) fn remove(session: &Session) {
     let places = &session.places;
     let in_workspace = suffixes(session).into_iter().filter_map(|suffix| link_path(session, &suffix));
     for link in in_workspace.chain([places.output_base.join("external")]) {
-        let is_ours = |target: PathBuf| target.starts_with(places.variants()) || target == places.outputs();
+        let is_ours = |target: PathBuf| target.starts_with(places.variants()) || target.starts_with(places.outputs());
         if fs::read_link(&link).is_ok_and(is_ours)
             && let Err(cause) = fs::remove_file(&link)
         {

@@ -129,6 +129,11 @@ impl Places {
     pub(crate) fn outputs(&self) -> PathBuf {
         self.output_base.join("outputs")
     }
+
+    /// As deep as Bazel's, since scripts reach the repositories by `bazel-out/../../../external`.
+    pub(crate) fn bazel_out(&self) -> PathBuf {
+        self.outputs().join("_main/bazel-out")
+    }
 }
 
 /// A name that a person can recognise and no other workspace has.

@@ -11,7 +11,7 @@ use cupel_value::Origin;
 use serde::{Deserialize, Serialize};
 
 use crate::define::Descriptor;
-use crate::{AspectRef, PackageSpec, TreeKey, protobuf, repositories};
+use crate::{AspectRef, PackageSpec, TreeKey, implied, repositories};
 
 #[derive(Serialize, Deserialize)]
 pub struct BzlKey(pub Label);
@@ -50,7 +50,7 @@ impl Key for BzlKey {
         let program = parse(&path, &text, FileKind::Bzl)?;
         let loaded = Loaded::resolve(ctx, program.loads(), label.package(), &mapping).await?;
         let digests: Vec<_> = loaded.0.iter().map(|(_, bzl)| bzl.digest).collect();
-        let (globals, of_globals) = protobuf::globals(ctx, &program, &mapping).await?;
+        let (globals, of_globals) = implied::globals(ctx, &program, &mapping).await?;
         let digest = Fingerprint::of(&(label, &path, Fingerprint::of_bytes(&text), &mapping, digests, of_globals));
         let defining = Defining { file: label, visibility: RefCell::default() };
         let program = program.in_file(Origin { label, mapping });
@@ -104,6 +104,11 @@ impl Loaded {
                 return Err(error!("`{label}` is not visible for loading from the package `{within}`")
                     .at(load.location)
                     .help(format!("if it should be, add `\"{within}\"` to the `visibility()` call in that file")));
+            }
+            if let Some(name) = load.names.iter().find(|name| bzl.library().global(name).is_none()) {
+                let error = error!("`{label}` has no `{name}`").at(load.location).suggest(name, bzl.library().names());
+                let note = repositories(ctx).lacks_name(ctx, label, name).await;
+                return Err(note.iter().fold(error, |error, note| error.note(note.as_str())));
             }
             loaded.push((load.module, bzl));
         }

@@ -11,7 +11,7 @@ use starlark::environment::{Globals, GlobalsBuilder};
 use crate::builtin::{Body, Builtin};
 use crate::define::{self, RuleValue};
 use crate::namespace::Namespace;
-use crate::{Loader, RuleClass, build, foreign, protobuf};
+use crate::{Loader, RuleClass, build, foreign};
 
 /// The release of Bazel whose behaviour Cupel follows.
 pub const BAZEL_VERSION: &str = "8.2.1";
@@ -67,7 +67,6 @@ fn add_bzl(builder: &mut GlobalsBuilder, loader: &Loader) {
         Namespace::add(builder, name, base, |members| add_functions(members, &[own]));
     }
     add_builtins(builder, &builtins);
-    cupel_starlark::add_value(builder, "proto_common_do_not_use", &protobuf::common(false));
     add_functions(builder, define::FUNCTIONS);
     Namespace::add(builder, "attr", None, |attr| add_functions(attr, define::ATTR));
     Namespace::add(builder, "config", None, |config| add_functions(config, define::CONFIG));

@@ -8,6 +8,7 @@ mod define;
 mod foreign;
 mod glob;
 mod globals;
+mod implied;
 mod loaded;
 mod loader;
 pub mod locate;

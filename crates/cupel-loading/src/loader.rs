@@ -34,15 +34,18 @@ pub struct Extension {
     pub native: fn(&mut GlobalsBuilder),
     /// `native.existing_rules()` outside a BUILD file: a dict of dicts by name, or `None` if the caller is
     /// neither a WORKSPACE file nor a module extension.
-    pub existing_rules: fn(&mut Evaluator) -> Option<Result<Value>>,
+    pub existing_rules: ExistingRules,
 }
 
 impl Default for Extension {
     fn default() -> Extension {
-        Extension { globals: |_| {}, native: |_| {}, existing_rules: |_| None }
+        Extension { globals: |_| {}, native: |_| {}, existing_rules: |_, _| None }
     }
 }
 
 pub fn repositories(ctx: &Context) -> &dyn Repositories {
     &*ctx.service::<Loader>().repositories
 }
+
+/// Given a name, it describes only that rule.
+type ExistingRules = fn(&mut Evaluator, Option<&str>) -> Option<Result<Value>>;

@@ -1,17 +1,16 @@
-//! The names of protocol buffers that need no `load`. As in Bazel 8, the module `protobuf` defines them.
+//! The names of protocol buffers that need no `load`. As in Bazel 8, the module `protobuf` defines them;
+//! for a release before 29, which counts on Bazel's own, `@bazel_tools//tools/proto` does.
 
 use std::cell::Cell;
-use std::sync::Arc;
 
 use cupel_base::memo::{Context, FileKind};
-use cupel_base::{Fingerprint, Label, PackageId, RepoMapping, RepoName, Result};
-use cupel_starlark::{Program, Raise, add_value, context};
-use cupel_value::{Struct, Value};
-use starlark::environment::{Globals, GlobalsBuilder};
+use cupel_base::{Label, PackageId, RepoMapping, RepoName, Result};
+use cupel_starlark::{Raise, context};
 use starlark::eval::{Arguments, Evaluator};
-use starlark::values::{FrozenValue, Value as HeapValue};
+use starlark::values::Value as HeapValue;
 
-use crate::{Bzl, BzlKey, Implementation, RuleClass, TreeKey, globals, repositories};
+use crate::bzl::libraries;
+use crate::{Implementation, RuleClass, TreeKey, repositories};
 
 /// The package of `protobuf` and the file in it that export `name`.
 fn home(name: &str) -> Option<(&'static str, &'static str)> {
@@ -24,27 +23,34 @@ fn home(name: &str) -> Option<(&'static str, &'static str)> {
     })
 }
 
+const OURS: &str = "@@bazel_tools//tools/proto:rules.bzl";
+
 /// The file that defines `name` for the repository of `user`. Nothing is fetched unless that or the root asks for the
-/// module, so that a package in which nobody builds protocol buffers loads without it.
-async fn definition(ctx: &Context, user: &RepoMapping, name: &str) -> Result<Option<(Arc<Bzl>, FrozenValue)>> {
+/// module or such a rule has been built, so that a package in which nobody builds protocol buffers loads without it.
+///
+/// `is_circular` says that the module's own definition leads back here, as it does before version 29.
+pub(crate) async fn definition(
+    ctx: &Context,
+    user: &RepoMapping,
+    name: &str,
+    is_circular: bool,
+) -> Result<Option<Label>> {
     let Some((package, file)) = home(name) else { return Ok(None) };
     let tools = repositories(ctx).mapping(ctx, RepoName::new("bazel_tools")).await?;
     let Some(&repo) = tools.entries.get("protobuf") else { return Ok(None) };
     let main = repositories(ctx).mapping(ctx, RepoName::main()).await?;
     let mut known = user.entries.values().chain(main.entries.values());
-    if !known.any(|known| *known == repo || known.as_str() == "rules_proto+") {
-        return Ok(None);
-    }
-    // Before version 29 the module makes its provider from the global, which would be a cycle.
-    if user.owner == repo && name == "ProtoInfo" {
+    let is_brought_in = tools.entries.contains_key("com_google_protobuf");
+    if !is_brought_in && !known.any(|known| *known == repo || known.as_str() == "rules_proto+") {
         return Ok(None);
     }
     let label = Label::new(PackageId::new(repo, package), file);
-    if ctx.file_kind(&ctx.get(TreeKey(repo)).await?.path(&label.path()))? == FileKind::Absent {
-        return Ok(None);
-    }
-    let bzl = ctx.get(BzlKey(label)).await?;
-    Ok(bzl.library().slot(name).map(|value| (bzl, value)))
+    let is_circular = is_circular || user.owner == repo && name == "ProtoInfo";
+    Ok(Some(if is_circular || !exists(ctx, label).await? { Label::known(OURS) } else { label }))
+}
+
+async fn exists(ctx: &Context, file: Label) -> Result<bool> {
+    Ok(ctx.file_kind(&ctx.get(TreeKey(file.repo())).await?.path(&file.path()))? != FileKind::Absent)
 }
 
 /// Passes a call of one of Bazel's former rules on. `None` if there is nothing to pass it to.
@@ -55,41 +61,31 @@ pub(crate) fn forward<'v>(
     args: &Arguments<'v, '_>,
     eval: &mut Evaluator<'v, '_, '_>,
 ) -> starlark::Result<Option<HeapValue<'v>>> {
-    // Before version 29 the module calls the built-in rule in its turn.
-    if !matches!(class.implementation, Implementation::Foreign(_)) || is_forwarding.get() {
+    if !matches!(class.implementation, Implementation::Foreign(_)) {
         return Ok(None);
     }
     let ctx = context(eval);
-    let Some((_, rule)) = ctx.block_on(definition(ctx, user, &class.name)).raise()? else { return Ok(None) };
+    let file = ctx.block_on(definition(ctx, user, &class.name, is_forwarding.get())).raise()?;
+    let library = file.map(|file| libraries(ctx, file)).transpose().raise()?;
+    let Some(rule) = library.and_then(|library| library.slot(&class.name)) else { return Ok(None) };
     let positional: Vec<_> = args.positions(eval.heap())?.collect();
     let named: Vec<_> = args.names_map()?.into_iter().map(|(name, value)| (name.as_str(), value)).collect();
-    is_forwarding.set(true);
+    let was_forwarding = is_forwarding.replace(true);
     let result = eval.eval_function(rule.to_value(), &positional, &named);
-    is_forwarding.set(false);
+    is_forwarding.set(was_forwarding);
     result.map(Some)
 }
 
-const RESOLUTION: &str = "incompatible_enable_proto_toolchain_resolution";
-
-/// What rule sets still ask Bazel itself.
-pub(crate) fn common(resolves_toolchains: bool) -> Value {
-    Struct::new(None, [("INCOMPATIBLE_ENABLE_PROTO_TOOLCHAIN_RESOLUTION", Value::Bool(resolves_toolchains))]).into()
-}
-
-/// The globals of a `.bzl` file, and a digest of those that are not the same in every workspace.
-pub(crate) async fn globals(ctx: &Context, program: &Program, user: &RepoMapping) -> Result<(Globals, Fingerprint)> {
-    let resolves = program.reads_global("proto_common_do_not_use")
-        && ctx.setting(RESOLUTION).last().is_some_and(|value| value == "true");
-    let info = if program.reads_global("ProtoInfo") { definition(ctx, user, "ProtoInfo").await? } else { None };
-    let digest = Fingerprint::of(&(resolves, info.as_ref().map(|(bzl, _)| bzl.library().digest())));
-    let usual = globals::bzl(ctx);
-    if !resolves && info.is_none() {
-        return Ok((usual.clone(), digest));
-    }
-    let mut builder = GlobalsBuilder::new();
-    builder.frozen_heap().add_reference(usual.heap());
-    usual.iter().for_each(|(name, value)| builder.set(name, value));
-    add_value(&mut builder, "proto_common_do_not_use", &common(resolves));
-    info.iter().for_each(|(_, provider)| builder.set("ProtoInfo", *provider));
-    Ok((builder.build(), digest))
+/// The file and the name behind `proto_common`, as the repository of `user` sees it.
+pub(crate) async fn common(ctx: &Context, user: &RepoMapping) -> Result<(Label, &'static str)> {
+    let resolves = ctx.setting("incompatible_enable_proto_toolchain_resolution").last().is_some_and(|it| it == "true");
+    // From version 29, the module would take what it finds there in place of its own.
+    let has_its_own = exists(ctx, Label::new(PackageId::new(user.owner, "bazel/private"), "proto_info.bzl")).await?;
+    let name = match (has_its_own, resolves) {
+        (false, false) => "COMMON",
+        (false, true) => "RESOLVING_COMMON",
+        (true, false) => "SWITCH",
+        (true, true) => "RESOLVING_SWITCH",
+    };
+    Ok((Label::known(OURS), name))
 }

@@ -38,6 +38,16 @@ pub trait Repositories: Send + Sync {
     /// Called before a missing `.bzl` file or package is reported. It may give a note for the error.
     fn lacks<'a>(&'a self, ctx: &'a Context, repo: RepoName, path: &'a str) -> BoxFuture<'a, Option<Str>>;
 
+    /// The same for a name that a `.bzl` file does not have.
+    fn lacks_name<'a>(&'a self, _: &'a Context, _file: Label, _name: &'a str) -> BoxFuture<'a, Option<Str>> {
+        Box::pin(async { None })
+    }
+
+    /// Called before a protocol buffer rule is reported to have no definition. It may give a note for the error.
+    fn lacks_protobuf<'a>(&'a self, _: &'a Context) -> BoxFuture<'a, Option<Str>> {
+        Box::pin(async { None })
+    }
+
     /// The BUILD text of `//external`, if a WORKSPACE file is in use.
     fn external_package<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Option<String>>>;
 }

@@ -6,6 +6,7 @@ use cupel_base::{Error, ErrorClass, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::flag::{Flag, InTools};
+use crate::foreign::Treatment;
 use crate::syntax::{self, PerFileOption};
 use crate::table;
 use crate::value::{OptionValue, Values};
@@ -60,6 +61,15 @@ impl BuildOptions {
         }
     }
 
+    /// Whether a transition may give one of Bazel's flags that Cupel does not act on this value, as the command line may.
+    pub fn passes_over(name: &str, text: &str) -> bool {
+        crate::foreign::find(name).is_some_and(|flag| match flag.treatment {
+            Treatment::Accepted => true,
+            Treatment::Refused => text.is_empty() || flag.changes_nothing(text),
+            Treatment::Warned | Treatment::Elsewhere => false,
+        })
+    }
+
     /// Replaces a flag's whole value, as a transition does.
     pub fn set(&mut self, name: &str, value: OptionValue) -> Result<()> {
         let flag = Self::flag(name)?;
@@ -74,6 +84,9 @@ impl BuildOptions {
 
     /// Whether `config_setting(values = {name: text})` matches.
     pub fn matches(&self, name: &str, text: &str) -> Result<bool> {
+        if let Some(refused) = crate::foreign::find(name).filter(|flag| flag.treatment == Treatment::Refused) {
+            return Ok(refused.changes_nothing(text));
+        }
         let flag = Self::flag(name)?;
         let wanted = flag.parse(text).map_err(as_input_error)?;
         Ok(match wanted {

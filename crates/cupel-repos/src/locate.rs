@@ -53,6 +53,11 @@ pub fn published(repo: RepoName) -> RepoName {
     RepoName::new(&format!("{}{PUBLISHED}", repo.as_str()))
 }
 
+/// As messages name it.
+pub fn shown(repo: RepoName) -> RepoName {
+    repo.as_str().strip_suffix(PUBLISHED).map_or(repo, RepoName::new)
+}
+
 async fn registry_source(ctx: &Context, repo: RepoName) -> Result<Source> {
     let source = ctx.get(Resolve).await?.modules.get(&repo).and_then(|resolved| resolved.source.clone());
     source.ok_or_else(|| error!("no registry has the module `{repo}`"))

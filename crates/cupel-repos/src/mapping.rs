@@ -50,7 +50,10 @@ impl Key for Mapping {
             Kind::Module(name) => {
                 let mut mapping = module_mapping(ctx, &*ctx.get(MemberOf(owner)).await?).await?;
                 if name == "bazel_tools" {
-                    mapping.entries.insert("protobuf".into(), protobuf(ctx).await?);
+                    let protobuf = protobuf(ctx).await?;
+                    let is_brought_in = ctx.get(crate::bzlmod::choices::StoredChoices).await?.protobuf;
+                    let names = is_brought_in.then_some(crate::bzlmod::protobuf::NAME).into_iter().chain(["protobuf"]);
+                    mapping.entries.extend(names.map(|name| (name.into(), protobuf)));
                 }
                 Ok(mapping)
             }
@@ -66,7 +69,7 @@ impl Key for Mapping {
     }
 }
 
-/// The workspace's own `protobuf`. `bazel_tools` names it, but brings none into the graph.
+/// The workspace's own `protobuf`. `bazel_tools` names it, even if it is not in the graph.
 async fn protobuf(ctx: &Context) -> Result<RepoName> {
     let root = ctx.get(MemberOf(RepoName::main())).await?;
     let mut direct = root.dependencies.values().copied();

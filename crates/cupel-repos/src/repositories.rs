@@ -71,6 +71,7 @@ impl Repositories for Provider {
                 0 => Some(ctx.get(NearToolchains).await?.to_vec()),
                 // Every module can know this type, so the search would fetch all that register any toolchain.
                 1 if pinned_python::is_served_by_host(ctx, toolchain_type).await? => Some(Vec::new()),
+                1 if edition::is_skylibs(ctx, toolchain_type).await? => Some(Vec::new()),
                 1 => Some(ctx.get(FarToolchains(toolchain_type.repo())).await?.to_vec()),
                 _ => pinned_python::check(ctx, toolchain_type).await.map(|()| None)?,
             })
@@ -87,7 +88,15 @@ impl Repositories for Provider {
     }
 
     fn lacks<'a>(&'a self, ctx: &'a Context, repo: RepoName, path: &'a str) -> BoxFuture<'a, Option<Str>> {
-        async move { edition::lacks(ctx, repo, path).await.map(Str::from) }.boxed()
+        async move { edition::lacks(ctx, repo, path, None).await.map(Str::from) }.boxed()
+    }
+
+    fn lacks_name<'a>(&'a self, ctx: &'a Context, file: Label, name: &'a str) -> BoxFuture<'a, Option<Str>> {
+        async move { edition::lacks(ctx, file.repo(), &file.path(), Some(name)).await.map(Str::from) }.boxed()
+    }
+
+    fn lacks_protobuf<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Option<Str>> {
+        async move { crate::bzlmod::protobuf::bring_in(ctx).await.map(Str::from) }.boxed()
     }
 
     fn external_package<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Option<String>>> {

@@ -4,6 +4,7 @@ mod cc;
 mod cuda;
 mod filegroup;
 mod finding;
+mod fragments;
 mod genrule;
 mod launcher;
 mod python;
@@ -15,6 +16,7 @@ use cupel_value::Builtins;
 pub use crate::cc::{runtime, survey_compilers, survey_targets};
 pub use crate::cuda::survey_cuda;
 pub use crate::finding::{Availability, Finding};
+pub use crate::fragments::fragments;
 
 pub fn rules() -> Vec<NativeRule> {
     [filegroup::rule(), genrule::rule()]

@@ -55,6 +55,11 @@ pub trait Native: Any + Send + Sync {
         Ok(self.field(name))
     }
 
+    /// Whether each read of the field gives a list or dict that the reader may change, as some of Bazel's do.
+    fn gives_copy(&self, _field: &str) -> bool {
+        false
+    }
+
     /// `self[key]`.
     fn index(&self, _key: &Value) -> Result<Value> {
         bail!("`{}` cannot be indexed", self.type_name())

@@ -143,7 +143,11 @@ fn symlink(scope: &Scope, arguments: &mut Arguments) -> Result<()> {
             let mnemonic = if executable { "ExecutableSymlink" } else { "Symlink" };
             (mnemonic, Depset::of([target.clone()]), ActionKind::Symlink { target, executable })
         }
-        (None, Some(target)) => ("UnresolvedSymlink", Depset::empty(), ActionKind::SymlinkToPath { target }),
+        (None, Some(text)) => {
+            // As Bazel does, though after a link `..` may lead elsewhere.
+            let target = Some(cupel_base::path::normalize(&text)).filter(|it| !it.is_empty()).map_or(text, Str::from);
+            ("UnresolvedSymlink", Depset::empty(), ActionKind::SymlinkToPath { target })
+        }
         _ => bail!("`symlink` needs exactly one of `target_file` and `target_path`"),
     };
     scope.register(spawn::with_message(scope.action(mnemonic, inputs, vec![output], kind), message))

@@ -101,6 +101,10 @@ impl Native for Ctx {
         if self.of_subrule { &["actions", "fragments", "label", "toolchains"] } else { FIELDS }
     }
 
+    fn gives_copy(&self, field: &str) -> bool {
+        matches!(field, "features" | "disabled_features")
+    }
+
     fn method_names(&self) -> &'static [&'static str] {
         if self.of_subrule { &[] } else { METHODS }
     }
@@ -125,7 +129,10 @@ impl Native for Ctx {
             "disabled_features" => Value::list(ctx.features().disabled),
             "exec_groups" => Value::native(ExecGroups { scope: scope.clone(), of_rule: false }),
             "features" => Value::list(ctx.features().enabled),
-            "fragments" => Value::native(Fragments(ctx.config().clone())),
+            "fragments" => {
+                let of_rules = (ctx.memo().service::<crate::NativeRules>().fragments)(ctx.config());
+                Value::native(Fragments(ctx.config().clone(), of_rules))
+            }
             "info_file" => Artifact::stable_status().into(),
             "label" => ctx.label().into(),
             "outputs" => Value::native(Outputs(scope.clone())),

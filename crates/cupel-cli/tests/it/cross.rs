@@ -198,6 +198,19 @@ fn mingw_makes_programs_that_need_only_windows() {
     ws.ok("build //:demo //:shared --target=x86_64-w64-mingw32");
     ws.sh("x86_64-w64-mingw32-objdump -p bazel-bin/demo.exe").says("KERNEL32.dll").lacks("DLL Name: lib");
     ws.sh("x86_64-w64-mingw32-objdump -p bazel-bin/shared.dll").says("] plain");
+    ws.write("two.c", "int shown(void) { return 1; }\nint hidden(void) { return 2; }\n");
+    ws.write("two.def", "EXPORTS\nshown\n");
+    ws.append("BUILD", "cc_binary(name = 'two', srcs = ['two.c'], linkshared = True, win_def_file = 'two.def')");
+    ws.ok("build //:two");
+    ws.ok("build //:two --target=x86_64-w64-mingw32");
+    ws.sh("x86_64-w64-mingw32-objdump -p bazel-bin/two.dll").says("] shown").lacks("] hidden");
+}
+
+#[test]
+fn a_compiler_that_is_not_taken_is_a_warning() {
+    let ws = project();
+    ws.ok("build //:hello --compiler=gcc --repo_env=CC=gcc").lacks("warning");
+    ws.ok("build //:hello --compiler=clang --repo_env=CC=gcc").says("has no effect").says("--repo_env=CC=clang");
 }
 
 /// The layout of an SDK has no libraries to link with, so this Clang leaves an empty file in a link's place.

@@ -28,6 +28,7 @@ mod repos;
 mod reproducible;
 mod rule_api;
 mod rule_authors;
+mod rule_sets;
 mod runfiles_libraries;
 mod sandbox;
 mod sandbox_modes;

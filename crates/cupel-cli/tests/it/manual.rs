@@ -41,6 +41,13 @@ fn the_reference_is_current() {
     {
         assert!(ws.ok(command).stdout == doc(file), "run `cargo run --bin cupel -- {command} > docs/{file}`");
     }
+    assert_eq!(
+        doc("reference-rules.md")
+            .lines()
+            .find(|line| line.trim_end_matches([' ', '|']).ends_with(')') && line.starts_with('|')),
+        None,
+        "an attribute has no words in `manual.txt`"
+    );
     let source = fs::read_to_string(checkout().join("crates/cupel-repos/modules/cupel/sdk/defs.bzl")).unwrap();
     let page = ws.ok("help local_sdk").says(r#"lib_dirs: a list of strings, by default ["lib64", "lib"]"#).stdout;
     assert_eq!(page.matches(": a ").count(), source.matches("\": attr.").count());

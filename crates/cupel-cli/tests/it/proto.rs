@@ -102,19 +102,84 @@ fn rules_and_provider_need_no_load() {
 }
 
 #[test]
-fn without_a_module_that_defines_them_the_rules_only_load() {
-    let ws = workspace("-- BUILD --\nproto_library(name = 'a')\nfilegroup(name = 'other')");
-    let only_loads = || {
-        ws.ok("build //:other");
-        ws.fails(1, "build //:a").says("the module `protobuf` defines it, from version 29");
-    };
-    ws.write("../outside/pb/bazel/proto_library.bzl", "proto_library = native.proto_library");
-    only_loads();
-    ws.remove("../outside/pb/bazel");
-    only_loads();
-    ws.write("MODULE.bazel", "");
-    only_loads();
+fn without_the_module_the_rules_only_load() {
+    let ws = Workspace::new("-- BUILD --\nproto_library(name = 'a')\nfilegroup(name = 'other')");
+    ws.ok("build //:other");
+    ws.fails(1, "build //:a").says("it needs the module `protobuf`");
     ws.fails(1, "build @bazel_tools//tools/proto:protoc").says("add a `bazel_dep` on `protobuf`");
+}
+
+/// This `protoc` turns each file into a header that includes its imports, and a function with its name.
+#[test]
+fn an_older_protobuf_gets_the_rules_that_it_expects() {
+    let ws = Workspace::new(
+        r#"
+        -- WORKSPACE --
+        local_repository(name = "com_google_protobuf", path = "../outside/pb")
+        -- ../outside/pb/WORKSPACE --
+        -- ../outside/pb/BUILD --
+        package(default_visibility = ["//visibility:public"])
+        py_binary(name = "protoc", srcs = ["protoc.py"])
+        proto_library(name = "any", srcs = ["src/google/protobuf/any.proto"], strip_import_prefix = "src")
+        cc_library(name = "runtime", hdrs = ["src/google/protobuf/any.pb.h"], includes = ["src"])
+        proto_lang_toolchain(name = "cc_toolchain", command_line = "--cpp_out=$(OUT)", runtime = ":runtime", blacklisted_protos = [":any"])
+        -- ../outside/pb/src/google/protobuf/any.proto --
+        -- ../outside/pb/src/google/protobuf/any.pb.h --
+        #define ANY "runtime"
+        -- ../outside/pb/protoc.py --
+        import os, sys
+        roots = [word[2:] for word in sys.argv if word.startswith("-I")]
+        out = next(word.split("=")[1] for word in sys.argv if word.startswith("--cpp_out="))
+        for path in [word for word in sys.argv[1:] if not word.startswith("-")]:
+            name = next(os.path.relpath(path, root) for root in roots if root == "." or path.startswith(root + "/"))[:-6]
+            imports = open(path).read().split()
+            assert all(any(os.path.exists(f"{root}/{one}.proto") for root in roots) for one in imports)
+            function = "const char *%s()" % os.path.basename(name)
+            open(f"{out}/{name}.pb.h", "w").write("".join(f'#include "{one}.pb.h"\n' for one in imports) + function + ";")
+            open(f"{out}/{name}.pb.cc", "w").write(f'#include "{name}.pb.h"\n{function} {{ return "{name}"; }}')
+        -- lib/BUILD --
+        proto_library(name = "base", srcs = ["base.proto"], import_prefix = "moved", strip_import_prefix = "", deps = ["@com_google_protobuf//:any"], visibility = ["//visibility:public"])
+        -- lib/base.proto --
+        google/protobuf/any
+        -- app/top.proto --
+        moved/base
+        -- app/defs.bzl --
+        COMPILE = proto_common.compile
+        show = rule(lambda ctx: print([file.basename for file in ctx.attr.dep[ProtoInfo].transitive_sources.to_list()]), attrs = {"dep": attr.label()})
+        -- app/BUILD --
+        load(":defs.bzl", "show")
+        proto_library(name = "top", srcs = ["top.proto"], deps = ["//lib:base"])
+        cc_proto_library(name = "top_cc", deps = [":top"])
+        cc_binary(name = "app", srcs = ["app.cc"], deps = [":top_cc"])
+        show(name = "show", dep = ":top")
+        -- app/app.cc --
+        #include <cstdio>
+        #include "app/top.pb.h"
+        int main() { std::printf("%s %s %s\n", top(), base(), ANY); }
+        "#,
+    );
+    ws.ok("run //app").prints("app/top moved/base runtime");
+    ws.ok("build //app:show").says(r#"["top.proto", "base.proto", "any.proto"]"#);
+}
+
+#[test]
+fn building_a_rule_brings_the_module_in() {
+    let ws = workspace(
+        "-- BUILD --\nproto_library(name = 'a')\nfilegroup(name = 'other')\n-- MODULE.bazel --\nmodule(name = 'app')",
+    );
+    ws.fails(1, "build //:a").says("`protobuf@29.0` is in no registry");
+    ws.ok("build //:other");
+    let source = serde_json::json!({"type": "local_path", "path": ws.outside().join("pb")});
+    ws.write("../registry/modules/protobuf/29.0/source.json", source.to_string());
+    ws.write("../registry/modules/protobuf/29.0/MODULE.bazel", "module(name = 'protobuf', version = '29.0')");
+    ws.ok("build //:a");
+    assert_eq!(ws.read("bazel-bin/a.txt"), "protoc cc_toolchain .pb.h .pb.cc\n");
+
+    ws.ok("clean --expunge");
+    ws.remove("MODULE.bazel");
+    ws.write("WORKSPACE", "local_repository(name = 'com_google_protobuf', path = '../outside/pb')");
+    ws.ok("build //:a");
+    assert_eq!(ws.read("bazel-bin/a.txt"), "protoc cc_toolchain .pb.h .pb.cc\n");
 }
 
 #[test]

@@ -10,11 +10,11 @@ use crate::convert::unconvert;
 use crate::{AttrDefault, Loader, Rule};
 
 /// Those of a WORKSPACE file or module extension, if that is what runs.
-pub(super) fn outside_package(eval: &mut Evaluator) -> Option<Result<Value>> {
+pub(super) fn outside_package(eval: &mut Evaluator, only: Option<&str>) -> Option<Result<Value>> {
     if state::<PackageBuilder>(eval).is_some() {
         return None;
     }
-    (context(eval).service::<Loader>().extension.existing_rules)(eval)
+    (context(eval).service::<Loader>().extension.existing_rules)(eval, only)
 }
 
 fn builder<'e>(function: &str, eval: &Evaluator<'_, '_, 'e>) -> Result<&'e PackageBuilder> {
@@ -34,9 +34,8 @@ fn is_shown(rule: &Rule) -> bool {
 pub(super) fn existing_rule(mut arguments: Arguments, eval: &mut Evaluator) -> Result<Value> {
     let name: Str = arguments.required("name")?;
     arguments.finish()?;
-    if let Some(rules) = outside_package(eval).transpose()? {
-        let found = rules.as_dict().unwrap_or_default().iter().find(|(key, _)| key.as_str() == Some(&name));
-        return Ok(found.map_or(Value::None, |(_, rule)| rule.clone()));
+    if let Some(rules) = outside_package(eval, Some(&name)).transpose()? {
+        return Ok(rules.as_dict().unwrap_or_default().first().map_or(Value::None, |(_, rule)| rule.clone()));
     }
     let builder = builder("existing_rule", eval)?;
     let targets = builder.targets.borrow();
@@ -46,7 +45,7 @@ pub(super) fn existing_rule(mut arguments: Arguments, eval: &mut Evaluator) -> R
 
 pub(super) fn existing_rules(arguments: Arguments, eval: &mut Evaluator) -> Result<Value> {
     arguments.finish()?;
-    if let Some(rules) = outside_package(eval) {
+    if let Some(rules) = outside_package(eval, None) {
         return rules;
     }
     let targets = builder("existing_rules", eval)?.targets.borrow();

@@ -49,7 +49,7 @@ fn build_file<'e>(eval: &Evaluator<'_, '_, 'e>) -> Result<&'e Origin> {
 
 fn current_package(arguments: Arguments, eval: &mut Evaluator) -> Result<PackageId> {
     arguments.finish()?;
-    match existing::outside_package(eval) {
+    match existing::outside_package(eval, Some("")) {
         Some(_) => Ok(Label::known("//external").package()),
         None => Ok(build_file(eval)?.label.package()),
     }

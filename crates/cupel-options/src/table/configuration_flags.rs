@@ -86,6 +86,9 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("watchos_cpus", RepeatedCommas, "", "The processors of a watchOS program").target_only(),
         Flag::new("android_cpu", Text, "armeabi-v7a", "The Android processor").target_only(),
         Flag::new("fat_apk_cpu", Commas, "", "The processors of an Android package").target_only(),
+        Flag::new("enable_runfiles", Switch(&["auto", "yes", "no"]), "auto", "Whether rules may count on a runfiles tree; Cupel always makes one").tools_too().everywhere(),
+        Flag::new("java_language_version", Text, "", "The version of Java's language").target_only().everywhere(),
+        Flag::new("java_runtime_version", Text, "local_jdk", "The version of Java's runtime").target_only().everywhere(),
         Flag::new("python_version", Choice(&["PY2", "PY3"]), "PY3", "The major version of Python").formerly("force_python").target_only(),
     ]},
 ];

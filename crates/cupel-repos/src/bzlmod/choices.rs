@@ -1,4 +1,4 @@
-//! What a workspace was found to need: real modules in place of ours, and the whole module graph.
+//! What a workspace was found to need: real modules in place of ours, the whole module graph, and `protobuf`.
 //!
 //! A build has one answer to each. The answers are a file that is observed, and a command that
 //! changes it starts again.
@@ -22,6 +22,9 @@ pub struct Choices {
     pub real: BTreeSet<String>,
     /// Whether modules from a registry register toolchains or platforms, or use extensions of modules from none.
     pub whole_graph: bool,
+    /// Whether a protocol buffer rule was built that nobody has a `bazel_dep` for.
+    #[serde(default)]
+    pub protobuf: bool,
 }
 
 fn path(ctx: &Context) -> PathBuf {

@@ -4,12 +4,14 @@
 use super::selection::ModuleKey;
 use super::version::Version;
 
+pub const PROTOBUF: &str = "29.0";
+
 const FLOORS: &[(&str, &str)] = &[
     ("bazel_features", "1.21.0"),
     ("buildozer", "7.1.2"),
     ("platforms", "0.0.10"),
-    ("protobuf", "29.0"),
-    ("rules_cc", "0.1.1"),
+    ("protobuf", PROTOBUF),
+    ("rules_cc", "0.0.17"),
     ("rules_java", "8.11.0"),
     ("rules_license", "1.0.0"),
     ("rules_proto", "7.0.2"),

@@ -17,7 +17,7 @@ use super::resolve::{Resolution, Resolve, check_bazel_compatibility};
 use super::usages::ExtensionId;
 use crate::builtin::{self, Unpacked};
 use crate::definition::Source;
-use crate::locate::Root;
+use crate::locate::{Root, given_folder};
 use crate::{assignments, is_set, mapping};
 
 /// The main repository's `MODULE.bazel`, with `--override_module` applied.
@@ -197,7 +197,18 @@ impl Key for MemberOf {
         let (repo, root) = (self.0, ctx.get(RootModule).await?);
         let origin = origin(ctx, &root, repo).await?;
         let module = match (origin, kind(repo)) {
-            (Origin::BuiltIn, Kind::Module(name)) => built_in_module(ctx, name).await?,
+            (Origin::BuiltIn, Kind::Module(name)) => {
+                // `--override_repository` brings files that need the real module's dependencies.
+                let given = given_folder(ctx, repo).await?.map(|folder| read_module(ctx, &folder));
+                let mut module = match given.transpose()?.flatten() {
+                    Some(module) => module,
+                    None => built_in_module(ctx, name).await?,
+                };
+                if name == "bazel_tools" && super::protobuf::is_module(ctx).await? {
+                    module.dependencies.push(super::protobuf::dependency()?);
+                }
+                module
+            }
             (Origin::Registry, _) => ctx.get(Resolve).await?.modules[&repo].module.clone(),
             (_, Kind::Module(name)) if let Some(Override::Source(source)) = root.overrides.get(name) => {
                 overridden_module(ctx, name, source).await?

@@ -7,6 +7,7 @@ mod floors;
 mod lockfile;
 pub mod members;
 pub mod module;
+pub mod protobuf;
 pub mod proxies;
 mod registry;
 pub mod resolve;

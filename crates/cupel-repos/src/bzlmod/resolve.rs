@@ -68,17 +68,24 @@ impl Key for Resolve {
     type Output = Resolution;
 
     async fn compute(&self, ctx: &Context) -> Result<Resolution> {
-        ctx.setting(REFRESH);
-        let root = ctx.get(RootModule).await?;
-        let found = [(ModuleKey::default(), Found { module: (*root).clone(), published: None })].into();
-        let mut resolver = Resolver { ctx, root: &root, lock: Lockfile::open(ctx)?, found };
-        let modules = resolver.resolve().await.map_err(|error| Repos::of(ctx).note_failure(error))?;
-        Ok(Resolution { modules, registry_files: resolver.lock.close(ctx)? })
+        let with_protobuf = super::protobuf::is_module(ctx).await?;
+        resolve(ctx, with_protobuf).await.map_err(|error| Repos::of(ctx).note_failure(error))
     }
 
     fn describe(&self) -> Option<String> {
         Some("the module graph".to_owned())
     }
+}
+
+pub(super) async fn resolve(ctx: &Context, with_protobuf: bool) -> Result<Resolution> {
+    ctx.setting(REFRESH);
+    let root = ctx.get(RootModule).await?;
+    let mut module = (*root).clone();
+    module.dependencies.extend(with_protobuf.then(super::protobuf::dependency).transpose()?);
+    let found = [(ModuleKey::default(), Found { module, published: None })].into();
+    let mut resolver = Resolver { ctx, root: &root, lock: Lockfile::open(ctx)?, found };
+    let modules = resolver.resolve().await?;
+    Ok(Resolution { modules, registry_files: resolver.lock.close(ctx)? })
 }
 
 impl Resolver<'_> {

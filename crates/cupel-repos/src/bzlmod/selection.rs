@@ -66,6 +66,23 @@ pub fn select(
     candidates: &BTreeMap<ModuleKey, Candidate>,
     allowed: &BTreeMap<String, Vec<Version>>,
 ) -> Result<Selected> {
+    select_by_levels(candidates, allowed).or_else(|error| {
+        // Bazel 8.6 gave levels up, so newer releases of a module state none. They carry on that of the last which did.
+        let (mut carried, mut last) = (candidates.clone(), ("", 0));
+        for (key, candidate) in &mut carried {
+            if candidate.compatibility_level == 0 && last.0 == key.name {
+                candidate.compatibility_level = last.1;
+            }
+            last = (&key.name, candidate.compatibility_level);
+        }
+        select_by_levels(&carried, allowed).map_err(|_| error)
+    })
+}
+
+fn select_by_levels(
+    candidates: &BTreeMap<ModuleKey, Candidate>,
+    allowed: &BTreeMap<String, Vec<Version>>,
+) -> Result<Selected> {
     let selection = Selection::new(candidates, allowed)?;
     let mut choices: IndexMap<(&ModuleKey, i32), Vec<&ModuleKey>> = IndexMap::new();
     for request in candidates.values().flat_map(|candidate| &candidate.requests) {
@@ -248,6 +265,12 @@ mod tests {
         let graph = "root 0 a@1 c@1\na@1 0 c@2\nc@1 1\nc@2 2";
         assert!(check(graph, &[]).unwrap_err().to_string().contains("compatibility level 2"));
         assert_eq!(check(&graph.replacen("c@1", "c@1<2", 1), &[]).unwrap(), "a@1 c@2");
+    }
+
+    #[test]
+    fn a_later_version_without_a_level_has_that_of_the_earlier() {
+        assert_eq!(check("root 0 a@1 c@1\na@1 0 c@2\nc@1 1\nc@2 0", &[]).unwrap(), "a@1 c@2");
+        assert!(check("root 0 a@1 c@1\na@1 0 c@2\nc@1 0\nc@2 1", &[]).is_err());
     }
 
     #[test]

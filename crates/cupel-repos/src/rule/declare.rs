@@ -51,10 +51,11 @@ fn describe(call: &Call) -> Value {
 }
 
 /// The repositories that the running WORKSPACE file or extension has declared, if one is running.
-pub fn existing_rules(eval: &mut Evaluator) -> Option<Result<Value>> {
+pub fn existing_rules(eval: &mut Evaluator, only: Option<&str>) -> Option<Result<Value>> {
+    let is_wanted = |name: &Str| only.is_none_or(|only| name == only);
     if let Some(file) = state::<workspace::State>(eval) {
         let file = file.borrow();
-        let binds = file.binds.iter().map(|(name, actual)| {
+        let binds = file.binds.iter().filter(|it| is_wanted(it.0)).map(|(name, actual)| {
             let fields: [(&str, Value); 3] = [
                 ("name", name.clone().into()),
                 ("kind", "bind".into()),
@@ -62,9 +63,13 @@ pub fn existing_rules(eval: &mut Evaluator) -> Option<Result<Value>> {
             ];
             (name.clone(), Value::dict(fields))
         });
-        let repos = file.repos.iter().map(|(name, declared)| (name.clone(), describe(&declared.call)));
+        let repos = file
+            .repos
+            .iter()
+            .filter(|it| is_wanted(it.0))
+            .map(|(name, declared)| (name.clone(), describe(&declared.call)));
         return Some(Ok(Value::dict(binds.chain(repos).collect::<indexmap::IndexMap<_, _>>())));
     }
     let calls = state::<extension::State>(eval)?.calls.borrow();
-    Some(Ok(Value::dict(calls.iter().map(|(name, call)| (name.clone(), describe(call))))))
+    Some(Ok(Value::dict(calls.iter().filter(|it| is_wanted(it.0)).map(|(name, call)| (name.clone(), describe(call))))))
 }

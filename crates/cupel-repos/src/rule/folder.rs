@@ -125,7 +125,7 @@ impl Key for Fetched {
 
 impl Fetched {
     fn explain(&self, instance: &Instance, error: Error) -> Error {
-        let error = redact_error(error).context(format!("cannot fetch `{}`", self.repo));
+        let error = redact_error(error).context(format!("cannot fetch `{}`", crate::locate::shown(self.repo)));
         // The lines of a built-in rule tell the user nothing.
         let file = instance.class.implementation.file;
         if error.location.is_none() || file.package() == built_in_package() || file.repo().as_str() == "cupel" {

@@ -14,6 +14,6 @@ pub mod sets;
 mod toolchain;
 mod variant;
 
-pub use api::globals;
+pub use api::{apple_fragment, globals};
 pub use detect::{runtime, survey_compilers, survey_targets};
 pub use rules::rules;

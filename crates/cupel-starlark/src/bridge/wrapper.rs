@@ -189,7 +189,8 @@ impl<'v> Remembering<'v> {
         }
         let member = self.outside.member(name, heap)?;
         // A bool costs nothing to make, and `path.exists` can change.
-        self.read.borrow_mut().extend(member.unpack_bool().is_none().then(|| (name.to_owned(), member)));
+        let is_kept = member.unpack_bool().is_none() && !self.outside.gives_copy(name);
+        self.read.borrow_mut().extend(is_kept.then(|| (name.to_owned(), member)));
         Some(member)
     }
 }
@@ -205,6 +206,10 @@ impl Freeze for Remembering<'_> {
 impl Outside {
     fn copy<'v>(&self, heap: Heap<'v>) -> HeapValue<'v> {
         wrap(self.0.clone(), heap)
+    }
+
+    fn gives_copy(&self, field: &str) -> bool {
+        matches!(&self.0, Value::Native(object) if object.gives_copy(field))
     }
 
     fn write_str(&self, out: &mut String) {
@@ -253,7 +258,8 @@ impl Outside {
         }
         let field =
             members::field(&self.0, name).and_then(|field| field.ok_or_else(|| members::missing(&self.0, name)));
-        field.map(|field| to_heap(&field, heap)).map_err(|reason| explain_missing(name, reason)).ok()
+        let convert = if self.gives_copy(name) { to_fresh } else { to_heap };
+        field.map(|field| convert(&field, heap)).map_err(|reason| explain_missing(name, reason)).ok()
     }
 
     fn invoke<'v>(

@@ -43,6 +43,8 @@ pub struct Program {
 pub struct Load {
     /// The label, as it was written.
     pub module: Str,
+    /// As that file calls them.
+    pub names: Vec<Str>,
     pub location: Location,
 }
 
@@ -167,7 +169,14 @@ impl Program {
     /// The `load` statements, in order.
     pub fn loads(&self) -> Vec<Load> {
         let loads = self.ast.loads();
-        loads.iter().map(|load| Load { module: load.module_id.into(), location: locate(&load.span) }).collect()
+        loads
+            .iter()
+            .map(|load| Load {
+                module: load.module_id.into(),
+                names: load.symbols.values().map(|&name| name.into()).collect(),
+                location: locate(&load.span),
+            })
+            .collect()
     }
 
     /// Whether the file uses `name` and neither loads nor defines it.

@@ -26,6 +26,7 @@ impl Native for AppleCommon {
             "XcodeVersionConfig",
             "multi_arch_split",
             "objc_proto_aspect",
+            "platform",
             "platform_type",
         ]
     }
@@ -37,6 +38,7 @@ impl Native for AppleCommon {
             "multi_arch_split" | "objc_proto_aspect" => {
                 Some(cupel_loading::foreign_edge(format!("apple_common.{name}").into()))
             }
+            "platform" => Some(Struct::new(None, PLATFORMS.map(|(name, _)| (name, platform(name)))).into()),
             "platform_type" => Some(Struct::new(None, platforms.map(|name| (name, name.into()))).into()),
             _ => self.field_names().contains(&name).then(|| ProviderId::builtin(name).into()),
         }
@@ -47,12 +49,65 @@ impl Native for AppleCommon {
     }
 
     fn call_method(&self, name: &str, mut arguments: Arguments) -> Result<Value> {
-        if name != "dotted_version" {
+        if name == "apple_toolchain" {
+            return arguments.finish().map(|()| Value::native(AppleToolchain));
+        } else if name != "dotted_version" {
             bail!("`apple_common.{name}` is not supported: Cupel has no rules for Apple's languages");
         }
         let version = DottedVersion(arguments.required("version")?);
         version.components()?;
         arguments.finish().map(|()| Value::native(version))
+    }
+}
+
+/// Each with its `name_in_plist`.
+const PLATFORMS: [(&str, &str); 10] = [
+    ("catalyst", "MacOSX"),
+    ("ios_device", "iPhoneOS"),
+    ("ios_simulator", "iPhoneSimulator"),
+    ("macos", "MacOSX"),
+    ("tvos_device", "AppleTVOS"),
+    ("tvos_simulator", "AppleTVSimulator"),
+    ("visionos_device", "XROS"),
+    ("visionos_simulator", "XRSimulator"),
+    ("watchos_device", "WatchOS"),
+    ("watchos_simulator", "WatchSimulator"),
+];
+
+fn platform(name: &str) -> Value {
+    let in_plist = PLATFORMS.iter().find(|platform| platform.0 == name).map(|platform| platform.1);
+    let fields: [(&str, Value); 4] = [
+        ("is_device", (!name.ends_with("_simulator")).into()),
+        ("name", name.into()),
+        ("name_in_plist", in_plist.into()),
+        ("platform_type", name.split('_').next().into()),
+    ];
+    Struct::new(None, fields).into()
+}
+
+/// `ctx.fragments.apple`, which portable toolchains read on every system.
+pub fn fragment(platform_type: &str) -> Value {
+    let name = PLATFORMS.iter().map(|platform| platform.0).find(|name| name.starts_with(platform_type));
+    Struct::new(None, [("single_arch_platform", platform(name.unwrap_or("macos")))]).into()
+}
+
+/// Gives the placeholders that Xcode's wrappers fill in.
+#[derive(Serialize, Deserialize)]
+struct AppleToolchain;
+
+#[typetag::serde]
+impl Native for AppleToolchain {
+    fn type_name(&self) -> &'static str {
+        "apple_toolchain"
+    }
+
+    fn method_names(&self) -> &'static [&'static str] {
+        &["developer_dir", "sdk_dir"]
+    }
+
+    fn call_method(&self, name: &str, arguments: Arguments) -> Result<Value> {
+        let placeholder = if name == "sdk_dir" { "__BAZEL_XCODE_SDKROOT__" } else { "__BAZEL_XCODE_DEVELOPER_DIR__" };
+        arguments.finish().map(|()| placeholder.into())
     }
 }
 

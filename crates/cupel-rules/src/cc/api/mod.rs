@@ -9,6 +9,7 @@ mod values;
 use cupel_base::Result;
 use cupel_value::{Arguments, BuiltinProvider, Builtins, FromValue, Struct, Value};
 
+pub use self::apple::fragment as apple_fragment;
 use super::info::CcInfo;
 
 pub fn globals() -> Builtins {
@@ -23,6 +24,11 @@ pub fn globals() -> Builtins {
             provider("CcInfo", true, Some(cc_info)),
             provider("CcToolchainConfigInfo", true, None),
             provider("CcToolchainInfo", false, None),
+            provider(
+                "XcodeVersionConfig",
+                false,
+                Some(|mut given| Ok(Struct::builtin("XcodeVersionConfig", given.rest()))),
+            ),
             provider(
                 "CcSharedLibraryInfo",
                 true,

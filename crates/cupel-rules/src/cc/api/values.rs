@@ -179,6 +179,10 @@ native!(CcToolchain, "CcToolchainInfo", Some("CcToolchainInfo"), |toolchain| {
     target_gnu_system_name: toolchain.config.target_system_name.clone(),
     toolchain_id: toolchain.config.identifier.clone(),
 }
+    fn gives_copy(&self, field: &str) -> bool {
+        field == "built_in_include_directories"
+    }
+
     fn host_inputs(&self) -> Option<cupel_base::Shared<cupel_plan::HostInputs>> {
         Some(self.0.host_inputs())
     }

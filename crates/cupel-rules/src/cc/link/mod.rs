@@ -12,7 +12,7 @@ use cupel_plan::{ActionKind, Artifact, Depfile, Spawn};
 
 pub use library::{LibraryRequest, archive, library_from_objects};
 
-use super::features::{FeatureConfiguration, Variable, Variables, actions};
+use super::features::{Category, FeatureConfiguration, Variable, Variables, actions};
 use super::file_kind::FileKind;
 use super::info::{Library, LinkerInput};
 use super::scope::Scope;
@@ -66,6 +66,19 @@ impl<'a> Link<'a> {
             is_test: false,
             variables: Variables::default(),
         }
+    }
+
+    /// With the rule's `win_def_file`, if this makes a DLL.
+    pub fn with_exports_file(mut self, scope: &Scope) -> Link<'a> {
+        let is_dll = self.kind == LinkKind::Dynamic
+            && scope.features.config.artifact_name(Category::DYNAMIC_LIBRARY, "a").ends_with(".dll");
+        if let Some(file) = is_dll.then(|| scope.rule.files("win_def_file").pop()).flatten() {
+            self.variables.set("def_file_path", file.path());
+            // MinGW takes it like an object.
+            self.flags.extend(scope.toolchain.detected.is_some().then(|| file.path().clone()));
+            self.additional_inputs.push(file);
+        }
+        self
     }
 }
 

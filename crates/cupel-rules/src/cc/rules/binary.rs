@@ -135,7 +135,7 @@ fn link_program(scope: &Scope, prefer_static: bool, program: Program) -> Result<
         is_test,
         ..Link::new(kind, binary.clone(), outputs.objects(pic))
     };
-    let loaded = link(scope, linking)?;
+    let loaded = link(scope, linking.with_exports_file(scope))?;
 
     // A library that is linked dynamically keeps its debug information to itself.
     let below = prefer_static.then_some(&debug).into_iter();

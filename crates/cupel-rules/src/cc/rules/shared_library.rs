@@ -66,7 +66,7 @@ fn cc_shared_library(scope: &Scope) -> Result<Providers> {
         additional_inputs: ctx.files("additional_linker_inputs"),
         ..Link::new(LinkKind::Dynamic, output.clone(), &[])
     };
-    let loaded = link(scope, request)?;
+    let loaded = link(scope, request.with_exports_file(scope))?;
 
     let filters = exports_filter(ctx)?;
     let direct: FxHashSet<_> = ctx.deps(attribute).iter().map(|dep| dep.target.label).collect();
