@@ -16,5 +16,5 @@ exports_files(glob(["*.bzl"]))
         name = name,
         srcs = glob(["*.bzl"]),
     )
-    for name in ["action_names_bzl", "bzl_srcs", "core_rules", "find_cc_toolchain_bzl"]
+    for name in ["action_names_bzl", "bzl_srcs", "core_rules", "defs_bzl", "find_cc_toolchain_bzl"]
 ]

@@ -1,3 +1,4 @@
+load("//tools/private:placeholders.bzl", "refused_tool")
 load(":cc_flags_supplier.bzl", "cc_flags_supplier")
 load(":compiler_flag.bzl", "compiler_flag")
 
@@ -55,6 +56,11 @@ cc_library(
 )
 
 filegroup(name = "empty")
+
+refused_tool(
+    name = "grep-includes",
+    reason = "Cupel learns a source's headers from the compiler",
+)
 
 filegroup(
     name = "bzl_srcs",

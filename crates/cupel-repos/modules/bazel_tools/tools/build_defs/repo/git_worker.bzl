@@ -28,15 +28,45 @@ def _split_login(remote):
         for word in ["-c", "url." + private + tail + ".insteadOf=" + public + tail]
     ]
 
-def _try_git(ctx, directory, *arguments):
-    command = ["git"] + _split_login(ctx.attr.remote)[1] + list(arguments)
-    return ctx.execute(command, environment = _UNSET, working_directory = directory, quiet = not ctx.attr.verbose)
+def _try_git(ctx, repo, *arguments):
+    command = ["git"] + _split_login(repo.remote)[1] + list(arguments)
+    quiet = not getattr(ctx.attr, "verbose", False)
+    return ctx.execute(command, environment = _UNSET, working_directory = str(repo.directory), quiet = quiet)
 
-def _git(ctx, directory, *arguments):
-    result = _try_git(ctx, directory, *arguments)
+def _git(ctx, repo, *arguments):
+    result = _try_git(ctx, repo, *arguments)
     if result.return_code != 0:
         fail("`git {}` failed:\n{}".format(arguments[0], result.stderr))
     return result.stdout.strip()
+
+# The steps of a checkout, which other rule sets call too. `git_repo` is a struct of the `directory`, the `remote`,
+# the `fetch_ref` to ask for, the `reset_ref` to check out, and `shallow`, a flag that limits the history.
+
+def init(ctx, git_repo):
+    _git(ctx, git_repo, "init", "--quiet")
+
+def add_origin(ctx, git_repo, remote):
+    _git(ctx, git_repo, "remote", "add", "--", "origin", _split_login(remote)[0])
+
+def fetch(ctx, git_repo):
+    refspec = git_repo.fetch_ref
+    depth = [git_repo.shallow] if git_repo.shallow else []
+    if _try_git(ctx, git_repo, "fetch", *(depth + ["--", "origin", refspec])).return_code != 0:
+        # Some servers give no shallow history, or no commit by its name.
+        everything = ["refs/heads/*:refs/remotes/origin/*", "refs/tags/*:refs/tags/*"]
+        _git(ctx, git_repo, "fetch", "--", "origin", *([refspec] if ":" in refspec else everything))
+
+def reset(ctx, git_repo):
+    found = _try_git(ctx, git_repo, "rev-parse", "--verify", "--end-of-options", git_repo.reset_ref + "^{commit}")
+    if found.return_code != 0:
+        fail("`{}` has no commit `{}`".format(git_repo.remote, git_repo.reset_ref))
+    _git(ctx, git_repo, "reset", "--hard", found.stdout.strip())
+
+def clean(ctx, git_repo):
+    _git(ctx, git_repo, "clean", "-d", "-x", "--force")
+
+def update_submodules(ctx, git_repo, recursive = False):
+    _git(ctx, git_repo, "submodule", "update", "--init", "--checkout", "--force", *(["--recursive"] if recursive else []))
 
 def git_repo(ctx, directory):
     """Checks out the rule's `commit`, `tag` or `branch` in `directory`; returns its `commit` and `shallow_since`."""
@@ -53,21 +83,15 @@ def git_repo(ctx, directory):
     else:
         revision = ctx.attr.commit
         refspec = revision
+    shallow = "--shallow-since=" + ctx.attr.shallow_since if ctx.attr.shallow_since else "--depth=1"
+    repo = struct(directory = directory, fetch_ref = refspec, remote = ctx.attr.remote, reset_ref = revision, shallow = shallow)
 
     ctx.report_progress("cloning " + revision)
-    _git(ctx, directory, "init", "--quiet")
-    _git(ctx, directory, "remote", "add", "--", "origin", _split_login(ctx.attr.remote)[0])
-    depth = "--shallow-since=" + ctx.attr.shallow_since if ctx.attr.shallow_since else "--depth=1"
-    if _try_git(ctx, directory, "fetch", depth, "--", "origin", refspec).return_code != 0:
-        # Some servers give no shallow history, or no commit by its name.
-        everything = ["refs/heads/*:refs/remotes/origin/*", "refs/tags/*:refs/tags/*"]
-        _git(ctx, directory, "fetch", "--", "origin", *(everything if ctx.attr.commit else [refspec]))
-    found = _try_git(ctx, directory, "rev-parse", "--verify", "--end-of-options", revision + "^{commit}")
-    if found.return_code != 0:
-        fail("`{}` has no commit `{}`".format(ctx.attr.remote, revision))
-    commit = found.stdout.strip()
-    _git(ctx, directory, "reset", "--hard", commit)
+    init(ctx, repo)
+    add_origin(ctx, repo, repo.remote)
+    fetch(ctx, repo)
+    reset(ctx, repo)
     if ctx.attr.init_submodules or ctx.attr.recursive_init_submodules:
-        recursive = ["--recursive"] if ctx.attr.recursive_init_submodules else []
-        _git(ctx, directory, "submodule", "update", "--init", "--checkout", "--force", *recursive)
-    return struct(commit = commit, shallow_since = _git(ctx, directory, "log", "-1", "--format=%cd", "--date=raw"))
+        update_submodules(ctx, repo, ctx.attr.recursive_init_submodules)
+    date = _git(ctx, repo, "log", "-1", "--format=%cd", "--date=raw")
+    return struct(commit = _git(ctx, repo, "rev-parse", "HEAD"), shallow_since = date)

@@ -1,0 +1,2 @@
+# Rules that imitate `genrule` source this file.
+set -euo pipefail
