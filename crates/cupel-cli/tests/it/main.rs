@@ -11,6 +11,7 @@ mod configuration;
 mod cross;
 mod cuda;
 mod dialect;
+mod editions;
 mod execution;
 mod flags;
 mod genrule;

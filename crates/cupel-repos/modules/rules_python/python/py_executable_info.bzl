@@ -1,0 +1,3 @@
+"""A provider that rule sets look for. The built-in rules do not give it."""
+
+PyExecutableInfo = provider()
