@@ -413,6 +413,10 @@ fn a_repository_rule_calls_the_steps_of_a_git_checkout() {
         git rev-parse HEAD~"#);
     ws.cupel("build //:copy").env("COMMIT", first.line()).ok();
     assert_eq!(ws.read("bazel-bin/note.txt"), "first\n");
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let remote = format!("http://{}/a", server.local_addr().unwrap());
+    let offline = ws.cupel("build //:copy --offline").env("COMMIT", first.line()).env("OUTSIDE", remote);
+    offline.fails(1).says("`--offline` forbids the network");
 }
 
 #[test]

@@ -5,11 +5,11 @@ _COMMON = ["tags", "target_compatible_with", "testonly", "visibility"]
 def _refused(ctx):
     fail(ctx.attr.reason)
 
-_refused_rule = rule(_refused, attrs = {"reason": attr.string()})
+placeholder = rule(_refused, attrs = {"reason": attr.string()})
 
 def refused(name, reason, **attrs):
     """Declares a target that is an error when it is built. Of `attrs`, only those that every rule has are kept."""
-    _refused_rule(name = name, reason = reason, **{key: attrs[key] for key in _COMMON if key in attrs})
+    placeholder(name = name, reason = reason, **{key: attrs[key] for key in _COMMON if key in attrs})
 
 def _refused_tool(ctx):
     script = ctx.actions.declare_file(ctx.label.name)

@@ -36,7 +36,10 @@ def _try_git(ctx, repo, *arguments):
 def _git(ctx, repo, *arguments):
     result = _try_git(ctx, repo, *arguments)
     if result.return_code != 0:
-        fail("`git {}` failed:\n{}".format(arguments[0], result.stderr))
+        # This is how Git reports the limit that Cupel sets for it.
+        is_forbidden = "' not allowed" in result.stderr and "transport 'file'" not in result.stderr
+        remedy = "\nif `--offline` forbids the network, run the command once without it, or use `--override_repository`"
+        fail("`git {}` failed:\n{}{}".format(arguments[0], result.stderr.strip(), remedy if is_forbidden else ""))
     return result.stdout.strip()
 
 # The steps of a checkout, which other rule sets call too. `git_repo` is a struct of the `directory`, the `remote`,
