@@ -176,6 +176,28 @@ fn a_build_without_python_never_starts_it() {
     with_own_programs(&ws, "build @rules_python//python/cc:current_py_cc_headers").fails(1).says("does not run");
 }
 
+#[test]
+fn a_starlark_rule_describes_an_interpreter_with_all_of_bazels_parameters() {
+    let ws = with_python(
+        r#"
+        -- defs.bzl --
+        def _runtime(ctx):
+            return [platform_common.ToolchainInfo(py3_runtime = PyRuntimeInfo(
+                interpreter_path = "/bin/echo", python_version = "PY3",
+                bootstrap_template = None, coverage_files = None, coverage_tool = None, stub_shebang = "",
+            ))]
+        runtime = rule(_runtime)
+        -- BUILD --
+        load(":defs.bzl", "runtime")
+        runtime(name = "runtime")
+        toolchain(name = "toolchain", toolchain = ":runtime", toolchain_type = "@rules_python//python:toolchain_type")
+        py_binary(name = "main", srcs = ["main.py"])
+        -- main.py --
+        "#,
+    );
+    assert!(ws.ok("run //:main --extra_toolchains=//:toolchain").line().ends_with("/_main/main.py"));
+}
+
 const USES_ARRAYS: &str = r#"
     -- requirements.txt --
     cupel-arrays==2.0

@@ -56,6 +56,10 @@ fn construct(mut arguments: Arguments) -> Result<Value> {
     let interpreter = arguments.optional("interpreter")?;
     let files = arguments.or_default("files")?;
     let version: Str = arguments.required("python_version")?;
+    // The real `rules_python` always passes these. They serve coverage and a launcher written in Python.
+    for unused in ["bootstrap_template", "coverage_files", "coverage_tool", "stub_shebang"] {
+        arguments.optional::<Value>(unused)?;
+    }
     arguments.finish()?;
     Runtime::new(path, interpreter, files, &version).map(Value::native)
 }
