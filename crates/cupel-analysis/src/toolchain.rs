@@ -97,8 +97,12 @@ impl Key for Resolution {
         let mut attempts = Vec::new();
         for exec_platform in self.suitable(ctx, &all_platforms).await? {
             let mut attempt = Attempt { platform: exec_platform.label, found: Vec::new(), reasons: Vec::new() };
-            for toolchain_type in &types {
-                let (found, reasons) = search(ctx, *toolchain_type, config, &target_platform, exec_platform).await?;
+            for (asked, toolchain_type) in self.group.toolchains.iter().zip(&types) {
+                let (mut found, reasons) =
+                    search(ctx, *toolchain_type, config, &target_platform, exec_platform).await?;
+                if asked.mandatory && found.is_none() && reasons.is_empty() {
+                    found = repositories(ctx).last_resort(ctx, *toolchain_type).await?;
+                }
                 attempt.found.push(found);
                 attempt.reasons.push(reasons);
             }

@@ -4,7 +4,8 @@ use cupel_base::memo::Context;
 use cupel_base::{Fingerprint, Label, RepoMapping, Result, Str, bail, error};
 use cupel_loading::{Rule, Transition, repositories};
 use cupel_options::{BuildOptions, OptionValue};
-use cupel_value::{Struct, Value};
+use cupel_value::{FunctionRef, Struct, Value};
+use starlark::values::dict::AllocDict;
 
 use crate::config::is_flag;
 use crate::select::Conditions;
@@ -49,8 +50,7 @@ pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Confi
                 for (written, name) in inputs {
                     given.push((written.clone(), read(ctx, config, *name).await?));
                 }
-                let result =
-                    cupel_loading::evaluation(ctx).call(implementation, &[Value::dict(given), attr.clone()], &[])?;
+                let result = call(ctx, implementation, &given, attr)?;
                 let mut split = Vec::new();
                 for (key, returned) in branches(&result)? {
                     let changes = declared(&returned, outputs)?;
@@ -62,6 +62,18 @@ pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Confi
             split.await.map_err(|cause: cupel_base::Error| cause.at(location.clone()))
         }
     }
+}
+
+/// Unlike other arguments, the lists among the settings are the function's to change.
+fn call(ctx: &Context, function: &FunctionRef, settings: &[(Str, Value)], attr: &Value) -> Result<Value> {
+    use cupel_starlark::{Raise, resolve, to_fresh, to_heap, to_value};
+    cupel_loading::evaluation(ctx).with(|eval| {
+        let heap = eval.heap();
+        let settings =
+            heap.alloc(AllocDict(settings.iter().map(|(name, value)| (name.as_str(), to_fresh(value, heap)))));
+        let result = eval.eval_function(resolve(function, eval).raise()?, &[settings, to_heap(attr, heap)], &[])?;
+        to_value(result, eval).raise()
+    })
 }
 
 /// Each dict of settings in what a transition's function returned, with its key.
@@ -159,6 +171,11 @@ fn set_flag(config: &mut Configuration, name: &str, value: &Value, file: Label, 
         Value::None => "".into(),
         Value::Bool(on) => OptionValue::Bool(*on),
         Value::Int(number) => OptionValue::Int(*number),
+        // Bazel keeps this one as a list of modes.
+        Value::List(items) if flag.name == "fission" => match items.iter().map(word).collect::<Result<Vec<_>>>()? {
+            modes if modes.is_empty() => "no".into(),
+            modes => OptionValue::Text(modes.join(",")),
+        },
         Value::List(items) | Value::Tuple(items) => OptionValue::List(items.iter().map(word).collect::<Result<_>>()?),
         _ => OptionValue::Text(word(value)?),
     };

@@ -27,6 +27,11 @@ pub trait Repositories: Send + Sync {
         tier: usize,
     ) -> BoxFuture<'a, Result<Option<Vec<Str>>>>;
 
+    /// The toolchain for a mandatory type that no tier serves.
+    fn last_resort<'a>(&'a self, _ctx: &'a Context, _toolchain_type: Label) -> BoxFuture<'a, Result<Option<Label>>> {
+        Box::pin(async { Ok(None) })
+    }
+
     /// The modules whose toolchains no tier holds, because nothing has needed them from a registry yet.
     fn unsearched<'a>(&'a self, _ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>> {
         Box::pin(async { Ok(Vec::new()) })

@@ -12,7 +12,7 @@ use crate::bzlmod::members::{Member, MemberOf, Origin, RootModule, local_origin,
 use crate::bzlmod::module::{Kind, Registration, canonical, kind};
 use crate::locate::unknown_repository;
 use crate::mapping::Mapping;
-use crate::{builtin, workspace};
+use crate::{builtin, pinned_python, workspace};
 
 /// The toolchains of the root, of overridden modules and of Cupel itself. They need no registry.
 #[derive(Debug, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ async fn canonical_patterns(ctx: &Context, registrations: &[Registration], mappi
         let top = Label::parse(&format!("{named}//:all"), PackageId::new(mapping.owner, ""), mapping);
         let repo =
             top.map_err(|_| Error::new(format!("`{pattern}` is not a target pattern")).at(location.clone()))?.repo();
-        if repo.as_str().rsplit('+').next() == Some(DETECTED) {
+        if repo.as_str().rsplit('+').next() == Some(DETECTED) || pinned_python::is_empty_hub(ctx, repo).await? {
             continue;
         }
         if repo.as_unknown().is_some() {

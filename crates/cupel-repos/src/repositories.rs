@@ -79,6 +79,10 @@ impl Repositories for Provider {
         .boxed()
     }
 
+    fn last_resort<'a>(&'a self, ctx: &'a Context, toolchain_type: Label) -> BoxFuture<'a, Result<Option<Label>>> {
+        pinned_python::last_resort(ctx, toolchain_type).boxed()
+    }
+
     fn unsearched<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<Vec<Str>>> {
         crate::registered::unsearched(ctx).boxed()
     }

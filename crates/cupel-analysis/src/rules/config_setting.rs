@@ -35,8 +35,9 @@ impl ConfigMatchingInfo {
         ConfigMatchingInfo { matches, demands: [(demand.into(), Str::new())].into() }
     }
 
+    /// As under Bazel it counts as asking for nothing, so any `config_setting` wins over it.
     pub fn of_constraint(value: &ConstraintValueInfo, platform: &PlatformInfo) -> ConfigMatchingInfo {
-        ConfigMatchingInfo::of(&value.label.canonical(), platform.has(value))
+        ConfigMatchingInfo { matches: platform.has(value), demands: BTreeSet::new() }
     }
 
     /// Whether it asks for all that `other` does, and more. Such a key wins a `select`.

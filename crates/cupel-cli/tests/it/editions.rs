@@ -125,6 +125,7 @@ fn settings_and_make_variables_follow_the_interpreter() {
 const REGISTRATIONS: &str = r#"
     -- MODULE.bazel --
     python = use_extension("@rules_python//python/extensions:python.bzl", "python")
+    python.toolchain(python_version = "3")
     use_repo(python, "pythons_hub")
     runtime = use_repo_rule("@rules_python//python/local_toolchains:repos.bzl", "local_runtime_repo")
     runtime(name = "present", interpreter_path = "python3", on_failure = "fail")
@@ -165,6 +166,9 @@ fn registered_python_toolchains_serve_rules_that_need_one() {
         ws.ok(&format!("build //:says --extra_toolchains={first}"));
         assert_eq!(ws.read("bazel-bin/said.txt"), wanted);
     }
+    ws.write("MODULE.bazel", "bazel_dep(name = 'rules_python', version = '1.4.1')\n");
+    ws.ok("build //:says");
+    assert_eq!(ws.read("bazel-bin/said.txt"), "host_python");
 }
 
 #[test]

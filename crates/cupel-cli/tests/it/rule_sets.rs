@@ -268,3 +268,49 @@ fn the_real_python_rules_find_their_helpers() {
     );
     ws.ok("build //:p").says(r#"["_main/a/b/__init__.py"] python3 False"#);
 }
+
+#[test]
+fn a_setting_wins_over_a_bare_constraint_and_a_transition_may_change_its_lists() {
+    let ws = Workspace::new(
+        r#"
+        -- MODULE.bazel --
+        bazel_dep(name = "platforms", version = "1.0.0")
+        -- defs.bzl --
+        COPT, FISSION = "//command_line_option:copt", "//command_line_option:fission"
+        def _more(settings, attr):
+            settings[COPT].append("-DMORE")
+            return {COPT: settings[COPT], FISSION: ["dbg", "opt"]}
+        show = rule(lambda ctx: print(ctx.attr.word, ctx.fragments.cpp.copts), attrs = {"word": attr.string()},
+            cfg = transition(implementation = _more, inputs = [COPT], outputs = [COPT, FISSION]))
+        -- BUILD --
+        load(":defs.bzl", "show")
+        config_setting(name = "fast", values = {"compilation_mode": "fastbuild"})
+        show(name = "show", word = select({"@platforms//os:linux": "linux", ":fast": "fast"}))
+        "#,
+    );
+    ws.ok("build //:show").says(r#"fast ["-DMORE"]"#);
+    ws.ok("build //:show -c opt --copt=-DA").says(r#"linux ["-DA", "-DMORE"]"#);
+}
+
+#[test]
+fn links_take_one_stamp_for_each_source_and_pic_archives_when_forced() {
+    let ws = Workspace::new(
+        r#"
+        -- BUILD --
+        [cc_library(name = name, hdrs = [name + ".h"], linkstamp = "stamp.cc") for name in ["a", "b"]]
+        cc_binary(name = "stamped", srcs = ["main.c"], deps = [":a", ":b"])
+        cc_import(name = "both", static_library = "plain.a", pic_static_library = "moves.pic.a")
+        cc_binary(name = "picks", srcs = ["main.c"], deps = [":both"])
+        -- a.h --
+        -- b.h --
+        -- stamp.cc --
+        #include "a.h"
+        #include "b.h"
+        -- main.c --
+        int main(void) { return 0; }
+        "#,
+    );
+    ws.ok("run //:stamped");
+    ws.ok("aquery 'mnemonic(CppLink, //:picks)'").says("plain.a").lacks("moves.pic.a");
+    ws.ok("aquery 'mnemonic(CppLink, //:picks)' --force_pic").says("moves.pic.a").lacks("plain.a");
+}

@@ -45,6 +45,10 @@ async fn all_repos(ctx: &Context, errors: &mut Vec<Error>) -> Result<IndexSet<Re
     let (mut repos, mut extensions) = (IndexSet::new(), IndexSet::new());
     for member in members(ctx, true).await? {
         repos.insert(member.repo);
+        // Their repositories only point at this machine's Python and JDK.
+        if member.origin == Origin::BuiltIn {
+            continue;
+        }
         for (id, usage) in mapping::extensions_of(&member)?.into_iter().zip(&member.module.usages) {
             if id.is_repo_rules() {
                 repos.extend(usage.imports.keys().map(|name| id.repo(name)));

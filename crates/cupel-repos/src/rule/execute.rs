@@ -68,14 +68,6 @@ pub fn execute(session: &Session, arguments: &mut Arguments) -> Result<Value> {
     if status.is_none() {
         stderr.extend(b"Timed out");
     }
-    if let Some(flag) = repos.downloader.forbidden_by.filter(|_| stderr.trim_ascii_end().ends_with(b"' not allowed")) {
-        stderr.extend(
-            format!(
-                "`{flag}` forbids the network; `--override_module` or `--override_repository` gives a folder instead"
-            )
-            .bytes(),
-        );
-    }
     let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
     if !quiet && stdout.len() + stderr.len() > 0 {
         let text = redact_text(&String::from_utf8_lossy(&[&stdout[..], &stderr].concat()));

@@ -33,7 +33,7 @@ value() { printf '%s\n' "$status" | sed -n "s/^$1 //p" | tail -n 1 | sed 's/[\\"
 
 /// Compiles the linkstamps among the link's inputs, and returns the objects.
 pub fn compile(scope: &Scope, link: &Link, linked: &Depset<Artifact>) -> Result<Vec<Artifact>> {
-    let stamps = unique(link.inputs.iter().flat_map(|input| &input.linkstamps).collect());
+    let stamps: Vec<_> = link.inputs.iter().flat_map(|input| &input.linkstamps).collect();
     if stamps.is_empty() {
         return Ok(Vec::new());
     }
@@ -68,18 +68,19 @@ pub fn compile(scope: &Scope, link: &Link, linked: &Depset<Artifact>) -> Result<
     let mut variables = general.build(scope.toolchain);
     variables.set("includes", vec![header.path().clone()]);
     let mut objects = Vec::new();
-    for stamp in stamps {
-        let stem = path::join(&folder, path::without_extension(stamp.source.root_relative_path()));
+    for source in unique(stamps.iter().map(|stamp| &stamp.source).collect()) {
+        let stem = path::join(&folder, path::without_extension(source.root_relative_path()));
         let object = scope.declare_at_root(&scope.features.config.artifact_name(Category::OBJECT, &stem));
-        variables.set("source_file", stamp.source.path());
+        variables.set("source_file", source.path());
         variables.set("output_file", object.path());
-        let headers = [stamp.headers.clone(), scope.toolchain.files.compiler.clone()];
+        let headers = stamps.iter().filter(|stamp| stamp.source == *source).map(|stamp| stamp.headers.clone());
+        let headers = headers.chain([scope.toolchain.files.compiler.clone()]);
         scope.run(Run {
             action: actions::LINKSTAMP_COMPILE,
             mnemonic: "CppLinkstampCompile",
-            progress: format!("Compiling {}", stamp.source.path()),
+            progress: format!("Compiling {}", source.path()),
             variables: &variables,
-            inputs: Depset::new([stamp.source.clone(), header.clone()], headers),
+            inputs: Depset::new([source.clone(), header.clone()], headers),
             outputs: vec![object.clone()],
         })?;
         objects.push(object);

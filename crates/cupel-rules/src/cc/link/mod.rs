@@ -123,7 +123,7 @@ pub fn link(scope: &Scope, link: Link) -> Result<Vec<Artifact>> {
     let runtime =
         if link.kind == LinkKind::NodepsDynamic { Vec::new() } else { runtime_libraries(scope, prefer_static)? };
 
-    let mut libraries = LinkLine::new(scope, is_shared, prefer_static);
+    let mut libraries = LinkLine::new(scope, is_shared || scope.options().force_pic, prefer_static);
     for library in link.inputs.iter().flat_map(|input| &input.libraries) {
         libraries.add(library, whole_archive);
     }

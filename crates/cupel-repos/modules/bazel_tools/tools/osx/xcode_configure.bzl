@@ -2,3 +2,6 @@
 
 def run_xcode_locator(*_arguments, **_named):
     fail("`run_xcode_locator` works only on macOS, where Cupel does not run")
+
+def xcode_configure(*_arguments, **_named):
+    """There is no Xcode to describe."""
