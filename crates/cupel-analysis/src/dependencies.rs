@@ -87,6 +87,7 @@ impl Owner<'_> {
     async fn configs(&self, attribute: &Attribute, attrs: &Attrs, groups: &ExecGroups) -> Result<transition::Split> {
         let one = match &attribute.cfg {
             Cfg::Target => self.config.clone(),
+            _ if attribute.cfg_switch.as_ref().is_some_and(|switch| !attrs.bool(switch)) => self.config.clone(),
             Cfg::None => Configuration::top_level(Default::default(), Default::default()),
             Cfg::Exec(group) => {
                 let name = group.as_deref().unwrap_or("");

@@ -9,6 +9,7 @@ mod dependencies;
 mod finish;
 mod inspect;
 mod platform_flags;
+mod platform_mappings;
 mod repository;
 mod rule;
 mod rules;

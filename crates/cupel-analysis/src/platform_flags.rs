@@ -1,30 +1,41 @@
 //! A platform's `flags`, which hold in every configuration that has it as its target platform.
 
 use cupel_base::memo::Context;
-use cupel_base::{Label, PackageId, RepoName, Result, bail, error};
+use cupel_base::{Label, PackageId, RepoMapping, RepoName, Result, bail, error};
 use cupel_loading::AttrType;
 use cupel_options::{BuildOptions, OptionValue};
 use cupel_value::Value;
 
 use crate::rules::PlatformInfo;
 use crate::setting::Setting;
-use crate::{Config, Configuration, RuleContext, toolchain, transition};
+use crate::{Config, Configuration, platform_mappings, toolchain, transition};
 
-/// Adds one word of `flags` to those before it, in the form in which a transition returns it.
-pub(crate) fn add(ctx: &RuleContext, flags: &mut Vec<(Label, Value)>, word: &str) -> Result<()> {
+/// Flags in the form in which a transition returns them.
+pub(crate) type Changes = Vec<(Label, Value)>;
+
+/// Adds one word, as it is meant in `package`, to those before it. False for a flag that cannot matter here.
+pub(crate) async fn add(
+    ctx: &Context,
+    package: PackageId,
+    mapping: &RepoMapping,
+    flags: &mut Changes,
+    word: &str,
+) -> Result<bool> {
     let body = word.strip_prefix("--").ok_or_else(|| error!("`{word}` is no flag").help("write `--NAME=VALUE`"))?;
     let (name, text) = match (body.split_once('='), body.strip_prefix("no")) {
         (Some(assignment), _) => assignment,
         (None, Some(name)) => (name, "false"),
         (None, None) => (body, "true"),
     };
-    let (package, mapping) = (ctx.label().package(), ctx.repo_mapping());
+    if BuildOptions::passes_over(name, text) {
+        return Ok(false);
+    }
     let check_form = |is_switch: bool| match is_switch || body.contains('=') {
         true => Ok(()),
         false => Err(error!("`{word}` needs a value")),
     };
     let (label, mut value, accumulates) = if name.starts_with(['/', '@']) {
-        let setting = ctx.memo().block_on(Setting::named(ctx.memo(), Label::parse(name, package, mapping)?))?;
+        let setting = Setting::named(ctx, Label::parse(name, package, mapping)?).await?;
         check_form(setting.kind.ty == AttrType::Bool)?;
         (setting.label, setting.parse(text, package, mapping)?, setting.accumulates())
     } else {
@@ -55,18 +66,22 @@ pub(crate) fn add(ctx: &RuleContext, flags: &mut Vec<(Label, Value)>, word: &str
         }
     }
     flags.push((label, value));
-    Ok(())
+    Ok(true)
 }
 
 pub(crate) async fn apply(ctx: &Context, platform: &PlatformInfo, config: Config) -> Result<Config> {
     if platform.flags.is_empty() {
-        return Ok(config);
+        return platform_mappings::add_flags(ctx, config, platform.label).await;
     }
     transition::change(ctx, Configuration::clone(&config), platform.flags.clone(), platform.label).await
 }
 
 /// `config` with the flags of its own target platform.
 pub(crate) async fn settle(ctx: &Context, config: Config) -> Result<Config> {
+    let is_open = config.label_flag("platforms")?.is_none() && config.triple_platform().is_none() && !config.is_exec();
+    if is_open && let Some(chosen) = platform_mappings::choose_platform(ctx, &config).await? {
+        return Ok(chosen);
+    }
     // The platform that `--target` implies has nothing to add.
     let host = config.label_flag("host_platform")?.filter(|_| config.triple_platform().is_none());
     if config.label_flag("platforms")?.or(host).is_none() {

@@ -53,7 +53,8 @@ pub(crate) async fn apply(ctx: &Context, transition: &Transition, config: &Confi
                 let result = call(ctx, implementation, &given, attr)?;
                 let mut split = Vec::new();
                 for (key, returned) in branches(&result)? {
-                    let changes = declared(&returned, outputs)?;
+                    let mut changes = declared(&returned, outputs)?;
+                    crate::platform_mappings::reopen_platform(ctx, config, &mut changes).await?;
                     let changed = change(ctx, Configuration::clone(config), changes, *file).await?;
                     split.push((key, platform_flags::settle(ctx, changed).await?));
                 }

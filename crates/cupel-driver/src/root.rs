@@ -50,6 +50,8 @@ impl ExecutionRoot {
     pub fn claim(&self, session: &Session) -> Result<FolderLock, Failure> {
         let lock = FolderLock::acquire(session, &self.variant, Access::Exclusive, "another build of this variant")?;
         make_unwalked_folder(&self.path())?;
+        // By this file, Bazel knows the links that lead here for convenience links, and finds no packages through them.
+        mark(&self.variant.join("execroot"), "DO_NOT_BUILD_HERE")?;
         fs::create_dir_all(self.state()).map_err(|cause| Error::io("create", self.state(), cause))?;
         for folder in ["bin", "testlogs"].map(|name| format!("bazel-out/{}/{name}", self.output_folder)) {
             cupel_exec::make_folders(&self.path(), &folder, |_| false)
@@ -62,7 +64,11 @@ impl ExecutionRoot {
 /// Makes a folder whose links neither Cupel nor Bazel follows in search of packages.
 pub(crate) fn make_unwalked_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).map_err(|cause| Error::io("create", folder, cause))?;
-    match File::create_new(folder.join(MARKER)) {
+    mark(folder, MARKER)
+}
+
+fn mark(folder: &Path, name: &str) -> Result<()> {
+    match File::create_new(folder.join(name)) {
         Err(cause) if cause.kind() != ErrorKind::AlreadyExists => Err(Error::io("write to", folder, cause)),
         _ => Ok(()),
     }

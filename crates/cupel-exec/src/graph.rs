@@ -229,13 +229,11 @@ impl<'a> Builder<'a> {
                         None => self.graph.needs_status |= !artifact.is_source(),
                         Some(_) if !is_tree && self.is_current(file) => {}
                         Some(producer) => {
-                            let inner = artifact.tree_relative_path().filter(|name| runfiles::OWN_FILES.contains(name));
-                            let made = if inner.is_some() {
-                                cupel_base::path::dirname(artifact.path())
-                            } else {
-                                artifact.path()
-                            };
-                            let action = self.find(producer, made).ok_or_else(|| self.orphan(artifact))?;
+                            let of_tree = || runfiles::tree_of(artifact.path());
+                            let action = self
+                                .find(producer, artifact.path())
+                                .or_else(|| self.find(producer, &of_tree()?))
+                                .ok_or_else(|| self.orphan(artifact))?;
                             pending.push(if is_tree { Item::Tree(action) } else { Item::Action(action) });
                         }
                     }

@@ -16,8 +16,6 @@ use crate::graph::file_of;
 
 pub(crate) const MAIN: &str = "_main";
 pub(crate) const REPO_MAPPING: &str = "_repo_mapping";
-/// What a tree holds of its own. A rule may name them as inputs.
-pub(crate) const OWN_FILES: [&str; 2] = ["MANIFEST", REPO_MAPPING];
 
 /// What is at each path of a tree. `None` is an empty file.
 pub(crate) struct Layout<'a>(pub BTreeMap<String, Option<&'a Artifact>>);
@@ -64,6 +62,12 @@ pub(crate) fn repo_mapping_path(tree: &str) -> String {
     format!("{}.repo_mapping", tree.strip_suffix(".runfiles").unwrap_or(tree))
 }
 
+/// The tree whose action also writes the file at `path`, which a rule may name as an input.
+pub(crate) fn tree_of(path: &str) -> Option<String> {
+    let program = path.strip_suffix(".repo_mapping").or(path.strip_suffix(".runfiles/MANIFEST"))?;
+    Some(format!("{program}.runfiles"))
+}
+
 /// Makes the tree at `root`, and returns all whose contents show that it is still whole.
 pub(crate) fn make(build: &Build, root: &str, tree: &RunfilesTree) -> Result<Vec<FileId>> {
     let files = &build.state.files;
@@ -92,7 +96,7 @@ pub(crate) fn make(build: &Build, root: &str, tree: &RunfilesTree) -> Result<Vec
     for &folder in &outputs {
         files.refresh(folder);
     }
-    for own in OWN_FILES.iter().filter_map(|name| files.find(&path::join(root, name), Aspect::Contents)) {
+    for own in [&mapping, &path::join(root, "MANIFEST")].into_iter().filter_map(|it| files.find(it, Aspect::Contents)) {
         files.refresh(own);
     }
     outputs.extend([mapping, manifest].map(|path| files.id(&path, Aspect::Contents)));

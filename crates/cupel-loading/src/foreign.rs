@@ -29,9 +29,17 @@ const RULES: &[(&str, &str)] = &[
     ("documentation", "starlark_doc_extract"),
 ];
 
-/// `hasattr(native, ...)` denies these: rule sets that ask have a working rule of their own, or do without.
-pub(crate) const UNLISTED: &[&str] =
-    &["cc_proto_library", "proto_lang_toolchain", "proto_library", "starlark_doc_extract"];
+/// `hasattr(native, ...)` denies these: rule sets that ask have a working rule of their own, or do without. By the
+/// Apple rules and the alias, they would take Cupel for a release before 6.
+pub(crate) const UNLISTED: &[&str] = &[
+    "apple_binary",
+    "apple_static_library",
+    "cc_host_toolchain_alias",
+    "cc_proto_library",
+    "proto_lang_toolchain",
+    "proto_library",
+    "starlark_doc_extract",
+];
 
 /// Those that `is_lacking` accepts.
 pub(crate) fn classes(is_lacking: impl Fn(&str) -> bool) -> impl Iterator<Item = RuleClass> {

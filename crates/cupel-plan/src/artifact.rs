@@ -76,6 +76,12 @@ impl Artifact {
         Artifact(Arc::new(Parts { path, kind: ArtifactKind::File, tree_length: self.path().len() as u32, ..*self.0 }))
     }
 
+    /// The file that the action of this runfiles tree writes beside it.
+    pub fn repo_mapping(&self) -> Artifact {
+        let path = format!("{}.repo_mapping", self.path().strip_suffix(".runfiles").unwrap_or(self.path())).into();
+        Artifact(Arc::new(Parts { path, kind: ArtifactKind::File, ..*self.0 }))
+    }
+
     /// What was given to [`Artifact::child`], if this came from there.
     pub fn tree_relative_path(&self) -> Option<&str> {
         self.path().get(self.0.tree_length as usize + 1..).filter(|_| self.0.tree_length > 0)

@@ -104,6 +104,10 @@ impl Repos {
                 given => absolute(workspace, given),
             },
             distdirs: options.get_list("distdir").iter().map(|folder| absolute(workspace, folder)).collect(),
+            rules: match options.get_str("downloader_config") {
+                "" => Ok(Default::default()),
+                file => crate::fetch::rewrite::Rules::read(&absolute(workspace, file)),
+            },
             retries: options.get_int("experimental_repository_downloader_retries").try_into().unwrap_or(0),
             forbidden_by: forbidding.into_iter().find_map(|(flag, given)| given.then_some(flag)),
             client: Client::new(environment, scale("http_timeout_scaling"), Helpers::new(options, workspace)),

@@ -93,11 +93,11 @@ impl Native for FilesToRun {
     }
 
     fn field(&self, name: &str) -> Option<Value> {
-        let in_tree = |file| self.0.runfiles_tree.as_ref().map(|tree| tree.child(file)).into();
+        let tree = self.0.runfiles_tree.as_ref();
         match name {
             "executable" => Some(self.0.executable.clone().into()),
-            "runfiles_manifest" => Some(in_tree("MANIFEST")),
-            "repo_mapping_manifest" => Some(in_tree("_repo_mapping")),
+            "runfiles_manifest" => Some(tree.map(|tree| tree.child("MANIFEST")).into()),
+            "repo_mapping_manifest" => Some(tree.map(Artifact::repo_mapping).into()),
             _ => None,
         }
     }
@@ -114,7 +114,10 @@ impl TargetInfo {
     }
 
     pub fn has(&self, id: &ProviderId) -> bool {
-        id.is_builtin("DefaultInfo") || self.providers.get(id).is_some()
+        // The others are legacy providers, by the names of its fields.
+        const ALWAYS: [&str; 6] =
+            ["DefaultInfo", "data_runfiles", "default_runfiles", "files", "files_to_run", "output_groups"];
+        ALWAYS.iter().any(|name| id.is_builtin(name)) || self.providers.get(id).is_some()
     }
 
     pub fn output_groups(&self) -> Option<&Struct> {

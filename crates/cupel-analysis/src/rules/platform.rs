@@ -114,7 +114,8 @@ fn platform(ctx: &RuleContext) -> Result<Providers> {
         required_settings: ctx.labels("required_settings"),
     };
     for word in ctx.strings("flags") {
-        platform_flags::add(ctx, &mut info.flags, word).map_err(|cause| ctx.at_attr("flags", cause))?;
+        let added = platform_flags::add(ctx.memo(), ctx.label().package(), ctx.repo_mapping(), &mut info.flags, word);
+        ctx.memo().block_on(added).map_err(|cause| ctx.at_attr("flags", cause))?;
     }
     let mut own = BTreeMap::new();
     for value in ctx.providers::<ConstraintValueInfo>("constraint_values") {

@@ -8,6 +8,7 @@ fn portable_toolchains_can_ask_about_apple() {
         r#"
         -- defs.bzl --
         SDK, PHONE = apple_common.apple_toolchain().sdk_dir(), apple_common.platform.ios_simulator
+        hasattr(apple_common.new_objc_provider(), "linkopt") and fail()
         def _probe(ctx):
             kind, xcode = ctx.fragments.apple.single_arch_platform.platform_type, ctx.attr._xcode[apple_common.XcodeVersionConfig]
             print(kind, xcode.minimum_os_for_platform_type(kind), xcode.xcode_version(), SDK, PHONE.is_device, PHONE.name_in_plist)
@@ -146,6 +147,7 @@ fn scripts_reach_the_repositories_from_bazel_out() {
     );
     ws.ok("build //:g");
     assert_eq!(ws.read("bazel-out/../../../external/dep/v.txt"), "there\n");
+    assert!(ws.exists("bazel-workspace/../DO_NOT_BUILD_HERE"), "Bazel would look for packages through the links");
 }
 
 #[test]
@@ -207,11 +209,12 @@ fn a_programs_manifests_are_inputs_and_a_links_text_is_tidied() {
         -- defs.bzl --
         def _pack(ctx):
             run, out, link = ctx.attr.program.files_to_run, ctx.actions.declare_file("out.txt"), ctx.actions.declare_symlink("link")
+            print(run.repo_mapping_manifest.basename)
             inputs = [run.repo_mapping_manifest, run.runfiles_manifest]
             ctx.actions.run_shell(inputs = inputs, outputs = [out], command = "cat %s %s > %s" % (inputs[0].path, inputs[1].path, out.path))
             ctx.actions.symlink(output = link, target_path = "./a//b/../c/")
             return DefaultInfo(files = depset([out, link]))
-        pack = rule(_pack, attrs = {"program": attr.label()})
+        pack = rule(_pack, attrs = {"program": attr.label(providers = ["files_to_run"])})
         -- BUILD --
         load(":defs.bzl", "pack")
         sh_binary(name = "tool", srcs = ["tool.sh"], data = [])
@@ -220,7 +223,7 @@ fn a_programs_manifests_are_inputs_and_a_links_text_is_tidied() {
         #!/bin/sh
         "#,
     );
-    ws.ok("build //:pack");
+    ws.ok("build //:pack").says(": tool.repo_mapping");
     assert!(ws.read("bazel-bin/out.txt").contains(",app,_main\n_main/tool "));
     ws.sh("readlink bazel-bin/link").prints("a/c");
     ws.edit("BUILD", "data = []", "data = ['defs.bzl']");
@@ -313,4 +316,76 @@ fn links_take_one_stamp_for_each_source_and_pic_archives_when_forced() {
     ws.ok("run //:stamped");
     ws.ok("aquery 'mnemonic(CppLink, //:picks)'").says("plain.a").lacks("moves.pic.a");
     ws.ok("aquery 'mnemonic(CppLink, //:picks)' --force_pic").says("moves.pic.a").lacks("plain.a");
+}
+
+#[test]
+fn platform_mappings_go_both_ways() {
+    let ws = Workspace::new(
+        r#"
+        -- platform_mappings --
+        platforms:
+          //:board
+            --cpu=board
+            --define=via=platform
+          //:phone
+            --unknown_flag
+        flags:
+          # Not one that Cupel acts on.
+          --apple_crosstool_top=//:xcode
+            //:phone
+          --cpu=board
+            //:board
+        -- defs.bzl --
+        def _show(ctx):
+            print(ctx.label.name, ctx.fragments.platform.platform.name, ctx.var["TARGET_CPU"], ctx.var.get("via"))
+        show = rule(_show)
+        moved = rule(_show, cfg = transition(
+            implementation = lambda *_: {"//command_line_option:cpu": "board"}, inputs = [], outputs = ["//command_line_option:cpu"]))
+        -- BUILD --
+        load(":defs.bzl", "moved", "show")
+        [platform(name = name) for name in ["board", "phone", "desk"]]
+        show(name = "show")
+        moved(name = "moved")
+        "#,
+    );
+    ws.ok("build //:show").says("show host").lacks("board");
+    ws.ok("build //:show --platforms=//:board").says("show board board platform");
+    ws.ok("build //:show --cpu=board").says("show board board None");
+    ws.ok("build //:moved --platforms=//:desk").says("moved board board None");
+    ws.cupel("build //:show --platforms=//:phone").run().says("there is no flag `unknown_flag`");
+    ws.fails(2, "build //:show --platform_mappings=absent").says("which is no file");
+    ws.write("platform_mappings", "flags:\n//:board\n");
+    ws.fails(1, "build //:show").says("in line 2 of `platform_mappings`");
+}
+
+#[test]
+fn a_repository_rule_reaches_another_as_its_sibling() {
+    let ws = Workspace::new(
+        r#"
+        -- WORKSPACE --
+        load(":defs.bzl", "links", "maybe")
+        new_local_repository(name = "tools", path = "../outside", build_file_content = "")
+        links(name = "links")
+        maybe(links, name = "broken", fails = True)
+        -- ../outside/v.txt --
+        there
+        -- defs.bzl --
+        load("@bazel_tools//tools/build_defs/repo:utils.bzl", _maybe = "maybe")
+        maybe = _maybe
+        def _links(ctx):
+            if ctx.attr.fails or ctx.path("../absent").exists:
+                fail("as asked")
+            ctx.symlink("../tools/v.txt", "one")
+            ctx.symlink("../../external/tools/v.txt", "two")
+            ctx.file("BUILD", "exports_files(['one', 'two'])")
+        links = repository_rule(_links, attrs = {"fails": attr.bool()})
+        OLD = [name for name in ["apple_binary", "cc_host_toolchain_alias"] if name in dir(native)] + ["none"]
+        -- BUILD --
+        load(":defs.bzl", "OLD")
+        genrule(name = OLD[0], srcs = ["@links//:one", "@links//:two"], outs = ["g.txt"], cmd = "cat $(SRCS) > $@")
+        "#,
+    );
+    ws.ok("build //:none");
+    assert_eq!(ws.read("bazel-bin/g.txt"), "there\nthere\n");
+    ws.fails(1, "build @broken//:one").says("WORKSPACE:4");
 }

@@ -19,6 +19,8 @@ pub struct Attribute {
     pub single_file: bool,
     pub executable: bool,
     pub cfg: Cfg,
+    /// A bool attribute of the same rule. Where that is false, `cfg` does not hold.
+    pub cfg_switch: Option<Str>,
     /// A dependency must have all the providers of one of these lists. Empty accepts any.
     pub providers: Vec<Vec<ProviderId>>,
     /// Kinds of rule that are accepted whatever they provide. Empty says nothing.
@@ -189,6 +191,7 @@ impl Attribute {
             single_file: false,
             executable: false,
             cfg: Cfg::Target,
+            cfg_switch: None,
             providers: Vec::new(),
             allow_rules: Vec::new(),
             aspects: Vec::new(),

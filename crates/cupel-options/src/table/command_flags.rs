@@ -87,6 +87,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("repository_cache", Text, "", "Keep downloads in this folder").formerly("experimental_repository_cache").everywhere(),
         Flag::new("vendor_dir", Text, "", "The folder of vendored repositories").everywhere(),
         Flag::new("fetch", Bool, "true", "Fetch missing repositories").only(&[Build, Mod, Query]),
+        Flag::new("downloader_config", Text, "", "Rewrite and block URLs as this file says").formerly("experimental_downloader_config").everywhere(),
         Flag::new("offline", Bool, "false", "Use no network").everywhere(),
         Flag::new("repository_disable_download", Bool, "false", "Let no repository rule download").formerly("experimental_repository_disable_download").everywhere(),
         Flag::new("experimental_repository_downloader_retries", Int, "5", "How often to try a download again").everywhere(),

@@ -18,6 +18,7 @@ pub(super) static SECTIONS: &[Section] = &[
         Flag::new("features", Repeated, "", "Turn a feature on for all targets, or off with `-NAME`").twin("host_features"),
         Flag::new("action_env", Repeated, "", "Give actions the variable NAME, or NAME=VALUE").checked(check::variable).twin("host_action_env"),
         Flag::new("incompatible_strict_action_env", Bool, "false", "Give actions a fixed PATH and no LD_LIBRARY_PATH").formerly("experimental_strict_action_env").tools_too(),
+        Flag::new("platform_mappings", Text, "", "The file that maps platforms to flags and back, if not `platform_mappings`").tools_too().everywhere(),
         Flag::new("platforms", Commas, "", "The platform to build for").formerly("experimental_platforms").label().twin("host_platform"),
         Flag::new("extra_toolchains", RepeatedCommas, "", "Toolchains to try before the registered ones").tools_too(),
         Flag::new("extra_execution_platforms", Commas, "", "Execution platforms to try before the registered ones").tools_too(),

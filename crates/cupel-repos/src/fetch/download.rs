@@ -23,6 +23,8 @@ pub struct Downloader {
     pub cache: PathBuf,
     pub distdirs: Vec<PathBuf>,
     pub retries: u32,
+    /// What is wrong with the file matters only to a command that downloads.
+    pub rules: Result<super::rewrite::Rules>,
     /// The flag that forbids the network, if one does.
     pub forbidden_by: Option<&'static str>,
     pub reporter: Arc<dyn Reporter>,
@@ -61,10 +63,14 @@ pub fn local_file(url: &Url) -> Option<PathBuf> {
 
 impl Downloader {
     pub fn download(&self, download: &Download) -> Result<Downloaded> {
-        self.find(download)?.ok_or_else(|| {
-            let lines = download.mirrors.iter().map(|mirror| (mirror, "not found".to_owned()));
-            no_mirror_works(download, lines.collect())
-        })
+        match self.find(download)? {
+            Some(found) => Ok(found),
+            None => Err(no_mirror_works(self.mirrors(download)?.iter().map(|it| (it, "not found".into())).collect())),
+        }
+    }
+
+    fn mirrors(&self, download: &Download) -> Result<Vec<Mirror>> {
+        self.rules.as_ref().map_err(Error::clone)?.apply(&download.mirrors)
     }
 
     /// Gives nothing if every mirror says that there is no such file.
@@ -73,7 +79,8 @@ impl Downloader {
             return Ok(Some(known));
         }
         let (mut failures, mut all_absent, mut forbidden) = (Vec::new(), true, None);
-        for mirror in &download.mirrors {
+        let mirrors = self.mirrors(download)?;
+        for mirror in &mirrors {
             if let Some(flag) = self.forbidden_by.filter(|_| mirror.url.scheme() != "file") {
                 (all_absent, forbidden) = (false, Some(flag));
                 failures.push((mirror, format!("`{flag}` forbids the network")));
@@ -98,11 +105,11 @@ impl Downloader {
         }
         match forbidden {
             _ if all_absent => Ok(None),
-            None => Err(no_mirror_works(download, failures)),
+            None => Err(no_mirror_works(failures)),
             Some(flag) if download.checksum.is_none() => {
-                Err(no_mirror_works(download, failures).help(format!("run the command once without `{flag}`")))
+                Err(no_mirror_works(failures).help(format!("run the command once without `{flag}`")))
             }
-            Some(flag) => Err(no_mirror_works(download, failures).help(format!(
+            Some(flag) => Err(no_mirror_works(failures).help(format!(
                 "run the command once without `{flag}`, or put the file in a folder named by `--distdir`"
             ))),
         }
@@ -203,13 +210,13 @@ fn id_file(entry: &Path, download: &Download) -> Option<PathBuf> {
     Some(entry.join(format!("id-{}", Checksum::sha256_of(id.as_bytes()).hex())))
 }
 
-fn no_mirror_works(download: &Download, failures: Vec<(&Mirror, String)>) -> Error {
+fn no_mirror_works(failures: Vec<(&Mirror, String)>) -> Error {
     let lines: Vec<_> =
         failures.iter().map(|(mirror, why)| format!("`{}`: {why}", redact(mirror.url.as_str()))).collect();
     match &lines[..] {
         [only] => Error::new(format!("cannot download {only}")),
         _ => {
-            let error = Error::new(format!("cannot download from any of {} URLs", download.mirrors.len()));
+            let error = Error::new(format!("cannot download from any of {} URLs", lines.len()));
             lines.into_iter().fold(error, Error::note)
         }
     }

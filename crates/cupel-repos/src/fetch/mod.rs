@@ -9,4 +9,5 @@ pub mod helper;
 pub mod http;
 mod netrc;
 pub mod patch;
+pub mod rewrite;
 pub mod secrets;

@@ -1,8 +1,8 @@
 //! Calling a repository rule, in a WORKSPACE file or in a module extension.
 
-use cupel_base::{PackageId, RepoMapping, RepoName, Result, Str, error};
+use cupel_base::{Location, PackageId, RepoMapping, RepoName, Result, Str, error};
 use cupel_loading::{AttrDefault, Attribute};
-use cupel_starlark::{call_location, state};
+use cupel_starlark::{call_location, call_stack, state};
 use cupel_value::Value;
 use starlark::eval::Evaluator;
 
@@ -22,7 +22,7 @@ pub fn declare(rule: Rule, attributes: Attributes, eval: &Evaluator) -> Result<(
         given.take("repo_mapping");
         class.schema.apply(&class.name, &given, PackageId::root(), &RepoMapping::identity(RepoName::main()))?;
     }
-    let call = Call::new(rule, attributes, call_location(eval));
+    let call = Call::new(rule, attributes, place_of_call(eval));
     if let Some(file) = state::<workspace::State>(eval) {
         file.borrow_mut().declare(name, call)
     } else if let Some(extension) = state::<extension::State>(eval) {
@@ -31,6 +31,13 @@ pub fn declare(rule: Rule, attributes: Attributes, eval: &Evaluator) -> Result<(
         Err(error!("`{}` is a repository rule, which cannot be called here", call.rule.name())
             .help("call it from a module extension or a WORKSPACE file, or with `use_repo_rule` in `MODULE.bazel`"))
     }
+}
+
+/// Not a line of `maybe`, or of another of our wrappers.
+fn place_of_call(eval: &Evaluator) -> Option<Location> {
+    let is_users = |place: &Location| !place.file.contains("/bazel_tools/tools/build_defs/repo/");
+    let outer = || call_stack(eval).into_iter().rev().filter_map(|frame| frame.location).find(is_users);
+    call_location(eval).filter(is_users).or_else(outer)
 }
 
 fn describe(call: &Call) -> Value {

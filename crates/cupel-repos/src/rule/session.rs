@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use cupel_base::codec::Volatile;
 use cupel_base::memo::{Context, FileKind};
-use cupel_base::{Event, Fingerprint, Result, Str, error};
+use cupel_base::{Event, Fingerprint, RepoName, Result, Str, error};
 use cupel_value::Value;
 use parking_lot::Mutex;
 
 use super::folder::Variables;
 use super::path::HostPath;
 use crate::fetch::confined::{Confined, failed, normalize};
-use crate::locate::file_of;
+use crate::locate::{Root, file_of};
 
 const MOST_LINKS: usize = 40;
 
@@ -57,14 +57,31 @@ impl Session {
     pub fn locate(&self, value: &Value) -> Result<PathBuf> {
         match value {
             Value::Str(text) if text.contains('\0') => Err(error!("a path may not contain a zero byte")),
-            Value::Str(text) => Ok(normalize(&self.root.join(text.as_str()))),
+            Value::Str(text) => self.or_sibling(normalize(&self.root.join(text.as_str()))),
             Value::Label(label) => self.ctx.block_on(file_of(&self.ctx, *label)),
-            _ => Ok(value
-                .downcast::<HostPath>()
-                .ok_or_else(|| value.expected("a string, a `Label` or a `path`"))?
-                .path
-                .clone()),
+            _ => {
+                let given =
+                    value.downcast::<HostPath>().ok_or_else(|| value.expected("a string, a `Label` or a `path`"))?;
+                self.or_sibling(given.path.clone())
+            }
         }
+    }
+
+    /// Under Bazel, repositories lie side by side in `external`: `../NAME` and `../../external/NAME` lead to another.
+    fn or_sibling(&self, path: PathBuf) -> Result<PathBuf> {
+        let slot = self.root.parent().filter(|_| !path.starts_with(&self.root));
+        let within = |slot: &Path| path.strip_prefix(slot).or(path.strip_prefix(slot.with_file_name("external"))).ok();
+        let mut parts = slot.and_then(within).unwrap_or(Path::new("")).iter();
+        let Some(name) = parts.next().and_then(|name| name.to_str()) else { return Ok(path) };
+        let (ctx, repo) = (&self.ctx, RepoName::new(name));
+        let root = if self.root.ends_with(name) {
+            self.root.clone()
+        } else if name.contains('+') || ctx.block_on(crate::workspace::declaration(ctx, repo))?.is_some() {
+            ctx.block_on(ctx.get(Root(repo)))?.to_path_buf()
+        } else {
+            return Ok(path);
+        };
+        Ok(normalize(&root.join(parts.as_path())))
     }
 
     /// Like `locate`. A label's file is an input, since it is on its way to a program.

@@ -173,3 +173,16 @@ fn mistakes_in_the_description_are_named() {
         workspace(config).fails(1, "build //:app").says(cause);
     }
 }
+
+#[test]
+fn a_bare_link_config_has_the_usual_flags_and_inputs_may_be_the_targets() {
+    let ws = workspace(r#"action_configs = [action_config(LINK, tools = [tool(path = "/usr/bin/gcc")])],"#);
+    ws.append("tc/BUILD", "genrule(name = 'script', outs = ['board.ld'], cmd = 'touch $@')");
+    ws.write("bare/BUILD", "cc_binary(name = 'bare', srcs = ['bare.c'])");
+    ws.edit("tc/BUILD", r#""linker", "#, "");
+    ws.edit("tc/BUILD", r#"name = "cc","#, r#"name = "cc", linker_files = ":script","#);
+    let link = || ws.ok("aquery 'mnemonic(CppLink, //bare)'");
+    link().matches(r"-o[\s\\]+\S+/bare/bare").matches(r"-exec\S*/bin/tc/board.ld");
+    ws.edit("tc/BUILD", "linker_files", "exec_transition_for_inputs = False, linker_files");
+    link().says("-fastbuild/bin/tc/board.ld");
+}

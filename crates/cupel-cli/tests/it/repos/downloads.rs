@@ -38,6 +38,21 @@ fn mirrors_redirects_and_retries() {
 }
 
 #[test]
+fn a_downloader_config_rewrites_and_blocks() {
+    let (mirror, origin) = (Server::start(|_, _| Reply::Body(packed())), Server::start(|_, _| Reply::Status(404)));
+    let ws = workspace(&format!("urls = ['{}/v1/r.tar.gz']", origin.url));
+    ws.write(".bazelrc", "common --downloader_config=rules.cfg");
+    ws.fails(36, "fetch //:out").says("rules.cfg");
+    ws.write("rules.cfg", "permit all");
+    ws.fails(2, "fetch //:out").says("line 1 of").says("is no rule");
+    ws.write("rules.cfg", "\u{feff}# Nothing.\r\nblock *\r\nallow 27.0.0.1\r\nall_blocked_message Use the mirror.\r\n");
+    ws.fails(7, "query @r//:all").says("`--downloader_config` blocks").says("Use the mirror.");
+    ws.append("rules.cfg", &format!("allow 127.0.0.1\nrewrite [^/]+/(v.)/(.*) {}/$1_$2", mirror.url));
+    gives(&ws, build(&ws), "packed", 1);
+    assert!(mirror.requests()[0].contains("/v1_r.tar.gz") && origin.requests().is_empty());
+}
+
+#[test]
 fn every_failing_mirror_is_named() {
     let server = Server::start(
         |path, _| if path == "/loop.zip" { Reply::Redirect(path.to_owned()) } else { Reply::Status(403) },

@@ -51,6 +51,9 @@ impl Native for AppleCommon {
     fn call_method(&self, name: &str, mut arguments: Arguments) -> Result<Value> {
         if name == "apple_toolchain" {
             return arguments.finish().map(|()| Value::native(AppleToolchain));
+        } else if name == "new_objc_provider" {
+            // Rule sets make one to see which fields this release has. Nothing here reads it.
+            return Ok(Struct::builtin("ObjcInfo", arguments.rest()));
         } else if name != "dotted_version" {
             bail!("`apple_common.{name}` is not supported: Cupel has no rules for Apple's languages");
         }

@@ -56,6 +56,9 @@ fn action_configs(config: &ToolchainConfig) -> Vec<ActionConfig> {
     for action in LINK_SHARED {
         configs.push(ActionConfig::new(action, gcc, &[LINK_FEATURES, &["shared_flag"]].concat()));
     }
+    // It never runs here. Toolchains that define each link themselves count on what it turns on.
+    let all = [LINK_FEATURES, &["force_pic_flags", "shared_flag"]].concat();
+    configs.push(ActionConfig { enabled: true, ..ActionConfig::new("lto-index-for-executable", gcc, &all) });
     configs.push(ActionConfig::new(LINK_STATIC, tool("ar", "DUMMY_AR_TOOL"), &["archiver_flags", "linker_param_file"]));
     configs.push(ActionConfig::new(STRIP, tool("strip", "DUMMY_STRIP_TOOL"), &[]).flags([
         FlagGroup::of(&["-S", "-p", "-o", "%{output_file}"]),

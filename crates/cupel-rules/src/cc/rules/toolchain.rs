@@ -18,7 +18,8 @@ use crate::cc::toolchain::{CcToolchain, Detected, TOOLCHAIN_TYPE, Toolchain, Too
 use crate::cc::variant::{self, Variant};
 
 pub fn rules() -> [NativeRule; 5] {
-    let tools = |name| Attribute::label(name).allow_files().exec();
+    let cfg_switch = || Some("exec_transition_for_inputs".into());
+    let tools = |name| Attribute { cfg_switch: cfg_switch(), ..Attribute::label(name).allow_files().exec() };
     let required = ["all_files", "compiler_files", "dwp_files", "linker_files", "objcopy_files", "strip_files"];
     let optional = ["ar_files", "as_files", "compiler_files_without_includes", "coverage_files"];
     let toolchain = RuleClass::native("cc_toolchain")
@@ -32,7 +33,7 @@ pub fn rules() -> [NativeRule; 5] {
             Attribute::label("module_map").single_file().exec(),
             Attribute::bool("supports_param_files").default(true),
             Attribute::bool("supports_header_parsing"),
-            Attribute::bool("exec_transition_for_inputs"),
+            Attribute::bool("exec_transition_for_inputs").default(true),
             Attribute::string("toolchain_identifier"),
             Attribute::strings("output_licenses"),
         ]);

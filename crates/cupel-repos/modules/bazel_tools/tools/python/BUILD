@@ -3,6 +3,9 @@ load(":toolchain.bzl", "py_runtime_pair")
 
 package(default_visibility = ["//visibility:public"])
 
+# The real rules_python names it, and uses its own.
+exports_files(["python_bootstrap_template.txt"])
+
 # With no toolchain of this type, programs run on the `python3` in PATH.
 toolchain_type(name = "toolchain_type")
 

@@ -16,7 +16,7 @@ def host_targets(executable, freethreaded, includes, library, static_linkopts, v
     py_runtime_pair(name = "python_runtimes", py3_runtime = ":py3_runtime")
 
     # Most rules take an interpreter only as a file.
-    native.py_runtime(name = "file_runtime", interpreter = "python")
+    native.py_runtime(name = "file_runtime", files = ["python"], interpreter = "python")
     py_runtime_pair(name = "file_runtimes", py3_runtime = ":file_runtime")
     native.alias(name = "optional_runtimes", actual = ":file_runtimes")
 

@@ -16,19 +16,23 @@ local_repository = repository_rule(
     local = True,
 )
 
+# An empty `build_file_content` is an empty BUILD file.
+_NOT_GIVEN = "(not given)"
+
 def _new_local_repository(ctx):
-    if bool(ctx.attr.build_file) == bool(ctx.attr.build_file_content):
+    content = ctx.attr.build_file_content
+    if content not in ["", _NOT_GIVEN] if ctx.attr.build_file else content == _NOT_GIVEN:
         fail("give exactly one of `build_file` and `build_file_content`")
     for entry in _folder(ctx).readdir():
         ctx.symlink(entry, entry.basename)
-    ctx.file("BUILD.bazel", ctx.attr.build_file_content or ctx.read(ctx.attr.build_file), executable = False)
+    ctx.file("BUILD.bazel", ctx.read(ctx.attr.build_file) if ctx.attr.build_file else content, executable = False)
 
 new_local_repository = repository_rule(
     implementation = _new_local_repository,
     doc = "A folder, seen through a BUILD file that is given here.",
     attrs = {
         "build_file": attr.label(),
-        "build_file_content": attr.string(),
+        "build_file_content": attr.string(default = _NOT_GIVEN),
         "path": attr.string(mandatory = True),
         "workspace_file": attr.label(),
         "workspace_file_content": attr.string(),
