@@ -109,7 +109,13 @@ fn runnable(
     let contents =
         RunfilesTree { runfiles: default.default_runfiles.clone(), repo_mappings: target.repo_mappings.to_vec() };
     let inputs = contents.runfiles.artifacts();
-    ctx.register(ctx.action("RunfilesTree", inputs, vec![tree.clone()], ActionKind::RunfilesTree(Box::new(contents))))?;
+    let mapping = ctx.declare_in_bin(tree.repo_mapping().root_relative_path(), ArtifactKind::File);
+    ctx.register(ctx.action(
+        "RunfilesTree",
+        inputs,
+        vec![tree.clone(), mapping],
+        ActionKind::RunfilesTree(Box::new(contents)),
+    ))?;
     default.runfiles_tree = Some(tree.clone());
 
     let mut locations = ctx.locations();

@@ -69,9 +69,10 @@ pub(crate) async fn add(
     Ok(true)
 }
 
-pub(crate) async fn apply(ctx: &Context, platform: &PlatformInfo, config: Config) -> Result<Config> {
+/// `named` may be an alias of the platform.
+pub(crate) async fn apply(ctx: &Context, named: Label, platform: &PlatformInfo, config: Config) -> Result<Config> {
     if platform.flags.is_empty() {
-        return platform_mappings::add_flags(ctx, config, platform.label).await;
+        return platform_mappings::add_flags(ctx, config, named).await;
     }
     transition::change(ctx, Configuration::clone(&config), platform.flags.clone(), platform.label).await
 }
@@ -79,16 +80,15 @@ pub(crate) async fn apply(ctx: &Context, platform: &PlatformInfo, config: Config
 /// `config` with the flags of its own target platform.
 pub(crate) async fn settle(ctx: &Context, config: Config) -> Result<Config> {
     let is_open = config.label_flag("platforms")?.is_none() && config.triple_platform().is_none() && !config.is_exec();
-    if is_open && let Some(chosen) = platform_mappings::choose_platform(ctx, &config).await? {
-        return Ok(chosen);
-    }
+    let config = if is_open { platform_mappings::choose_platform(ctx, config).await? } else { config };
+    let named = config.target_platform()?;
     // The platform that `--target` implies has nothing to add.
     let host = config.label_flag("host_platform")?.filter(|_| config.triple_platform().is_none());
     if config.label_flag("platforms")?.or(host).is_none() {
-        return Ok(config);
+        return platform_mappings::add_flags(ctx, config, named).await;
     }
-    match toolchain::platform(ctx, config.target_platform()?, &config).await {
-        Ok(platform) => apply(ctx, &platform, config).await,
+    match toolchain::platform(ctx, named, &config).await {
+        Ok(platform) => apply(ctx, named, &platform, config).await,
         // Each target that needs the platform reports what is wrong with it.
         Err(_) => Ok(config),
     }

@@ -60,7 +60,10 @@ impl Key for File {
                 }
             }
         }
-        Ok(all)
+        match all.flags.last().filter(|entry| entry.platform.is_none()) {
+            Some(entry) => Err(error!("`{name}` names no platform after `{}`", entry.words.join(" "))),
+            None => Ok(all),
+        }
     }
 
     fn describe(&self) -> Option<String> {
@@ -73,14 +76,15 @@ async fn mappings(ctx: &Context, config: &Config) -> Result<std::sync::Arc<Mappi
 }
 
 async fn change(ctx: &Context, config: &Config, changes: Changes) -> Result<Config> {
+    // Labels are meant as in any file of the top folder.
     transition::change(ctx, Configuration::clone(config), changes, Label::new(PackageId::root(), "BUILD")).await
 }
 
-/// `config` with the entry's flags, and whether each of them is one of Cupel's.
-async fn with_flags(ctx: &Context, config: &Config, entry: &Entry) -> Result<(Config, bool)> {
+/// `config` with these flags, and whether each of them is one of Cupel's.
+async fn with_flags(ctx: &Context, config: &Config, words: &[Str]) -> Result<(Config, bool)> {
     let mapping = repositories(ctx).mapping(ctx, RepoName::main()).await?;
     let (mut changes, mut is_whole) = (Vec::new(), true);
-    for word in &entry.words {
+    for word in words {
         let added = platform_flags::add(ctx, PackageId::root(), &mapping, &mut changes, word).await;
         is_whole &= added.map_err(|error| error.context("in the platform mappings"))?;
     }
@@ -89,7 +93,7 @@ async fn with_flags(ctx: &Context, config: &Config, entry: &Entry) -> Result<(Co
 
 pub(crate) async fn add_flags(ctx: &Context, config: Config, platform: Label) -> Result<Config> {
     match mappings(ctx, &config).await?.platforms.iter().find(|entry| entry.platform == Some(platform)) {
-        Some(entry) => Ok(with_flags(ctx, &config, entry).await?.0),
+        Some(entry) => Ok(with_flags(ctx, &config, &entry.words).await?.0),
         None => Ok(config),
     }
 }
@@ -99,22 +103,30 @@ fn flag(name: &str) -> Label {
 }
 
 /// `config` with the platform of the first entry whose flags it has.
-pub(crate) async fn choose_platform(ctx: &Context, config: &Config) -> Result<Option<Config>> {
+pub(crate) async fn choose_platform(ctx: &Context, config: Config) -> Result<Config> {
     let values = |config: &Config| Fingerprint::of(&(&config.options, &config.settings));
-    for entry in &mappings(ctx, config).await?.flags {
-        let has_them = with_flags(ctx, config, entry).await.is_ok_and(|it| it.1 && values(&it.0) == values(config));
-        if let Some(platform) = entry.platform.filter(|_| has_them) {
-            return change(ctx, config, vec![(flag("platforms"), Value::list([platform]))]).await.map(Some);
+    let has = async |words: Vec<Str>| {
+        with_flags(ctx, &config, &words).await.map(|it| it.1 && values(&it.0) == values(&config))
+    };
+    for entry in &mappings(ctx, &config).await?.flags {
+        // A build setting may have to be fetched, so those come last.
+        let (settings, flags) =
+            entry.words.iter().cloned().partition(|word| word.split('=').take(1).any(|name| name.contains(['/', '@'])));
+        if has(flags).await? && has(settings).await? {
+            return change(ctx, &config, vec![(flag("platforms"), Value::list(entry.platform))]).await;
         }
     }
-    Ok(None)
+    Ok(config)
 }
 
 /// A transition that changes only `--cpu` leaves it to the mappings to choose the platform again.
 pub(crate) async fn reopen_platform(ctx: &Context, config: &Config, changes: &mut Changes) -> Result<()> {
     let given = |name| changes.iter().find(|change| change.0 == flag(name)).map(|change| &change.1);
     let moves = given("cpu").and_then(Value::as_str).is_some_and(|cpu| cpu != config.options.get_str("cpu"));
-    if moves && given("platforms").is_none() && !mappings(ctx, config).await?.flags.is_empty() {
+    if moves
+        && given("platforms").is_none()
+        && mappings(ctx, config).await.map(|all| all.flags.len() + all.platforms.len() > 0)?
+    {
         changes.push((flag("platforms"), Value::None));
     }
     Ok(())

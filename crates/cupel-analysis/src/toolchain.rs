@@ -143,7 +143,7 @@ impl Key for Resolution {
         let mut exec_properties = Default::default();
         if let Some(platform) = all_platforms.iter().find(|platform| platform.label == best.platform) {
             exec_properties = platform.exec_properties.clone();
-            exec_config = platform_flags::apply(ctx, platform, exec_config).await?;
+            exec_config = platform_flags::apply(ctx, platform.label, platform, exec_config).await?;
         }
         Ok(Toolchains {
             exec_platform: best.platform,

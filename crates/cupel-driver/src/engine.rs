@@ -19,6 +19,7 @@ pub(crate) fn evaluate<T>(session: &Session, work: impl Fn(&'static Engine) -> R
         session.repos().begin(&session.places.output_base);
         let engine = Box::leak(Box::new(create(session)?));
         let result = with_progress(session, engine, || work(engine));
+        session.repos().review_choices(engine);
         if let Err(error) = engine.save() {
             session.report(Event::Warning(error.note("the next command will have to load and analyse again")));
         }

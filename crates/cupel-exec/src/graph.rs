@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::conflicts::Claims;
 use crate::files::{Aspect, FileId, Files};
-use crate::runfiles;
 use crate::sets::{Set, SetId};
 use crate::state::State;
 use crate::testing::TestRun;
@@ -229,11 +228,8 @@ impl<'a> Builder<'a> {
                         None => self.graph.needs_status |= !artifact.is_source(),
                         Some(_) if !is_tree && self.is_current(file) => {}
                         Some(producer) => {
-                            let of_tree = || runfiles::tree_of(artifact.path());
-                            let action = self
-                                .find(producer, artifact.path())
-                                .or_else(|| self.find(producer, &of_tree()?))
-                                .ok_or_else(|| self.orphan(artifact))?;
+                            let action =
+                                self.find(producer, artifact.made_as()).ok_or_else(|| self.orphan(artifact))?;
                             pending.push(if is_tree { Item::Tree(action) } else { Item::Action(action) });
                         }
                     }

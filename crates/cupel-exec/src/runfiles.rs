@@ -62,12 +62,6 @@ pub(crate) fn repo_mapping_path(tree: &str) -> String {
     format!("{}.repo_mapping", tree.strip_suffix(".runfiles").unwrap_or(tree))
 }
 
-/// The tree whose action also writes the file at `path`, which a rule may name as an input.
-pub(crate) fn tree_of(path: &str) -> Option<String> {
-    let program = path.strip_suffix(".repo_mapping").or(path.strip_suffix(".runfiles/MANIFEST"))?;
-    Some(format!("{program}.runfiles"))
-}
-
 /// Makes the tree at `root`, and returns all whose contents show that it is still whole.
 pub(crate) fn make(build: &Build, root: &str, tree: &RunfilesTree) -> Result<Vec<FileId>> {
     let files = &build.state.files;

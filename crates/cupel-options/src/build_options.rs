@@ -56,6 +56,9 @@ impl BuildOptions {
                 let names = table::flags().filter(|flag| flag.is_configuration()).map(|flag| flag.name);
                 Err(Error::new(format!("there is no flag `{name}`")).suggest(name, names))
             }
+            None if crate::foreign::find(name).is_some_and(|flag| flag.treatment == Treatment::Refused) => {
+                Err(Error::new(format!("Cupel does not support the flag `{name}`")))
+            }
             _ => Err(Error::new(format!("the flag `{name}` is no part of a configuration in Cupel"))
                 .help("`cupel help build` lists the flags that `config_setting` and transitions can use")),
         }

@@ -82,6 +82,12 @@ impl Artifact {
         Artifact(Arc::new(Parts { path, kind: ArtifactKind::File, ..*self.0 }))
     }
 
+    /// The path of the output that is or holds this file.
+    pub fn made_as(&self) -> &str {
+        let within = self.tree_relative_path().map_or(0, |path| path.len() + 1);
+        &self.path()[..self.path().len() - within]
+    }
+
     /// What was given to [`Artifact::child`], if this came from there.
     pub fn tree_relative_path(&self) -> Option<&str> {
         self.path().get(self.0.tree_length as usize + 1..).filter(|_| self.0.tree_length > 0)

@@ -5,20 +5,23 @@ use cupel_base::{Label, RepoName, Result};
 
 use crate::bzlmod::choices;
 use crate::bzlmod::members::{Origin, RootModule, local_origin};
-use crate::bzlmod::module::{Kind, kind};
+use crate::bzlmod::module::{Kind, canonical, kind};
 use crate::bzlmod::resolve::Resolve;
 use crate::locate::{Root, given_folder, published};
 use crate::{builtin, workspace};
+
+/// Whether the files of the module `name` are Cupel's.
+pub async fn is_in_use(ctx: &Context, name: &str) -> Result<bool> {
+    Ok(local_origin(ctx, &*ctx.get(RootModule).await?, name).await? == Some(Origin::BuiltIn)
+        && workspace::declaration(ctx, canonical(name)).await?.is_none()
+        && given_folder(ctx, canonical(name)).await?.is_none())
+}
 
 /// A note for the error that `repo` has no `path`, or no `symbol` there. If the real module has it, the command starts
 /// again with that.
 pub async fn lacks(ctx: &Context, repo: RepoName, path: &str, symbol: Option<&str>) -> Option<String> {
     let Kind::Module(name) = kind(repo) else { return None };
-    let root = ctx.get(RootModule).await.ok()?;
-    if local_origin(ctx, &root, name).await.ok()? != Some(Origin::BuiltIn)
-        || workspace::declaration(ctx, repo).await.ok()?.is_some()
-        || given_folder(ctx, repo).await.ok()?.is_some()
-    {
+    if !is_in_use(ctx, name).await.ok()? {
         return None;
     }
     let ours = format!("`{name}` is Cupel's own edition of that module");
@@ -61,6 +64,5 @@ async fn real_one_has(ctx: &Context, repo: RepoName, path: &str, symbol: Option<
 
 /// Whether a toolchain type is one of the built-in skylib's, whose rules need no toolchain.
 pub async fn is_skylibs(ctx: &Context, toolchain_type: Label) -> Result<bool> {
-    Ok(matches!(kind(toolchain_type.repo()), Kind::Module("bazel_skylib"))
-        && local_origin(ctx, &*ctx.get(RootModule).await?, "bazel_skylib").await? == Some(Origin::BuiltIn))
+    Ok(matches!(kind(toolchain_type.repo()), Kind::Module("bazel_skylib")) && is_in_use(ctx, "bazel_skylib").await?)
 }

@@ -4,16 +4,12 @@ use cupel_base::memo::Context;
 use cupel_base::{Label, RepoName, Result};
 
 use crate::bzlmod::extension::Extension;
-use crate::bzlmod::members::{Origin, RootModule, local_origin};
 use crate::bzlmod::usages::{ExtensionId, Usages};
-
-async fn is_built_in(ctx: &Context) -> Result<bool> {
-    Ok(local_origin(ctx, &*ctx.get(RootModule).await?, "rules_python").await? == Some(Origin::BuiltIn))
-}
+use crate::edition;
 
 /// Whether this is our `@pythons_hub`. It has no toolchains, and looking for them would start Python.
 pub async fn is_empty_hub(ctx: &Context, repo: RepoName) -> Result<bool> {
-    Ok(repo.as_str() == "rules_python++python+pythons_hub" && is_built_in(ctx).await?)
+    Ok(repo.as_str() == "rules_python++python+pythons_hub" && edition::is_in_use(ctx, "rules_python").await?)
 }
 
 /// The host's Python, for a rule that cannot do without a toolchain.
@@ -24,7 +20,8 @@ pub async fn last_resort(ctx: &Context, toolchain_type: Label) -> Result<Option<
 
 /// Whether the host's Python is Cupel's own toolchain of this type.
 pub async fn is_served_by_host(ctx: &Context, toolchain_type: Label) -> Result<bool> {
-    Ok(toolchain_type == Label::known("@@bazel_tools//tools/python:toolchain_type") && is_built_in(ctx).await?)
+    Ok(toolchain_type == Label::known("@@bazel_tools//tools/python:toolchain_type")
+        && edition::is_in_use(ctx, "rules_python").await?)
 }
 
 /// Called when no registered toolchain is of this type. Our `python` extension registers none, so that other builds

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use cupel_base::memo::{Context, EngineBuilder};
 use cupel_base::{Error, Reporter, Result, codec};
@@ -34,6 +35,7 @@ pub struct Repos {
     settings: Vec<(&'static str, Vec<String>)>,
     /// The choices of modules, once this command has changed them.
     pub(crate) revised: Mutex<Option<Choices>>,
+    pub(crate) has_added_protobuf: AtomicBool,
     /// The shared locks on the repositories in use, by their folders.
     pub(crate) held: Mutex<BTreeMap<PathBuf, Option<File>>>,
     /// The folders that this command's rules made.
@@ -122,6 +124,7 @@ impl Repos {
             timeout_scale: scale("experimental_scale_timeouts"),
             settings,
             revised: Mutex::default(),
+            has_added_protobuf: false.into(),
             held: Mutex::default(),
             fresh: Mutex::default(),
             turn: Turn::default(),
@@ -147,6 +150,15 @@ impl Repos {
     /// Call it before an evaluation opens the store.
     pub fn begin(&self, output_base: &Path) {
         self.turn.begin(output_base);
+    }
+
+    /// Call it when an evaluation's work is done, before it is saved.
+    pub fn review_choices(&self, engine: &cupel_base::memo::Engine) {
+        if self.revised.lock().is_none() && self.has_added_protobuf.swap(false, Ordering::Relaxed) {
+            let _ = engine.get(crate::bzlmod::protobuf::KeepIfUsable);
+            // The work has failed by the same cause, and another round would only choose it again.
+            self.revised.lock().take();
+        }
     }
 
     /// Call it once an evaluation is saved. Says whether the command must start again with a new engine: the choice

@@ -172,14 +172,35 @@ fn building_a_rule_brings_the_module_in() {
     let source = serde_json::json!({"type": "local_path", "path": ws.outside().join("pb")});
     ws.write("../registry/modules/protobuf/29.0/source.json", source.to_string());
     ws.write("../registry/modules/protobuf/29.0/MODULE.bazel", "module(name = 'protobuf', version = '29.0')");
-    ws.ok("build //:a");
+    ws.ok("build //:a").says("which this checkout has from now on");
     assert_eq!(ws.read("bazel-bin/a.txt"), "protoc cc_toolchain .pb.h .pb.cc\n");
+    ws.ok("build //:a").lacks("warning");
 
     ws.ok("clean --expunge");
     ws.remove("MODULE.bazel");
     ws.write("WORKSPACE", "local_repository(name = 'com_google_protobuf', path = '../outside/pb')");
     ws.ok("build //:a");
     assert_eq!(ws.read("bazel-bin/a.txt"), "protoc cc_toolchain .pb.h .pb.cc\n");
+}
+
+#[test]
+fn a_protobuf_that_cannot_be_had_leaves_other_targets_alone() {
+    let ws = workspace(
+        "-- BUILD --\nproto_library(name = 'a')\nfilegroup(name = 'other')\n-- early.bzl --\nx = lambda: ProtoInfo",
+    );
+    ws.remove("MODULE.bazel");
+    let declaration = "local_repository(name = 'com_google_protobuf', path = '../outside/pb')\n";
+    for (text, is_usable) in [
+        (declaration.replace("pb'", "absent'"), false),
+        (format!("load(':early.bzl', 'x')\n{declaration}"), false),
+        (declaration.to_owned(), true),
+        (String::new(), false),
+    ] {
+        ws.write("WORKSPACE", &text);
+        ws.ok("build //:other");
+        assert_eq!(ws.cupel("build //...").run().code == Some(0), is_usable, "{text}");
+        ws.ok("build //:other");
+    }
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn settings_and_transitions_may_name_flags_that_do_nothing_here() {
         ws.ok(&format!("build //:plain //:g {flags}"));
         assert_eq!(ws.read("bazel-bin/g.txt"), result);
     }
-    ws.fails(1, "build //:tuned").says("the flag `fdo_profile` is no part of a configuration");
+    ws.fails(1, "build //:tuned").says("does not support the flag `fdo_profile`");
 }
 
 #[test]
@@ -225,6 +225,7 @@ fn a_programs_manifests_are_inputs_and_a_links_text_is_tidied() {
     );
     ws.ok("build //:pack").says(": tool.repo_mapping");
     assert!(ws.read("bazel-bin/out.txt").contains(",app,_main\n_main/tool "));
+    ws.ok("export ninja //:pack --out=../outside/ninja");
     ws.sh("readlink bazel-bin/link").prints("a/c");
     ws.edit("BUILD", "data = []", "data = ['defs.bzl']");
     ws.ok("build //:pack");
@@ -333,6 +334,9 @@ fn platform_mappings_go_both_ways() {
           # Not one that Cupel acts on.
           --apple_crosstool_top=//:xcode
             //:phone
+          --cpu=other
+          --@absent//:flag
+            //:phone
           --cpu=board
             //:board
         -- defs.bzl --
@@ -350,12 +354,16 @@ fn platform_mappings_go_both_ways() {
     );
     ws.ok("build //:show").says("show host").lacks("board");
     ws.ok("build //:show --platforms=//:board").says("show board board platform");
-    ws.ok("build //:show --cpu=board").says("show board board None");
-    ws.ok("build //:moved --platforms=//:desk").says("moved board board None");
+    ws.ok("build //:show --cpu=board -c opt").says("show board board platform");
+    ws.ok("build //:moved --platforms=//:desk").says("moved board board platform");
     ws.cupel("build //:show --platforms=//:phone").run().says("there is no flag `unknown_flag`");
     ws.fails(2, "build //:show --platform_mappings=absent").says("which is no file");
-    ws.write("platform_mappings", "flags:\n//:board\n");
-    ws.fails(1, "build //:show").says("in line 2 of `platform_mappings`");
+    for (text, fault) in
+        [("//:board", "in line 2 of"), ("--cpu=a", "no platform after"), ("--cpuu=a\n//:board", "`cpuu`")]
+    {
+        ws.write("platform_mappings", format!("flags:\n{text}\n"));
+        ws.fails(1, "build //:show").says(fault);
+    }
 }
 
 #[test]
@@ -373,9 +381,10 @@ fn a_repository_rule_reaches_another_as_its_sibling() {
         load("@bazel_tools//tools/build_defs/repo:utils.bzl", _maybe = "maybe")
         maybe = _maybe
         def _links(ctx):
-            if ctx.attr.fails or ctx.path("../absent").exists:
+            if ctx.attr.fails or ctx.path("../broken").exists or ctx.path("../c++").exists:
                 fail("as asked")
-            ctx.symlink("../tools/v.txt", "one")
+            ctx.path(Label("@tools//:BUILD.bazel"))
+            ctx.symlink(ctx.path(".").dirname.get_child("tools", "v.txt"), "one")
             ctx.symlink("../../external/tools/v.txt", "two")
             ctx.file("BUILD", "exports_files(['one', 'two'])")
         links = repository_rule(_links, attrs = {"fails": attr.bool()})
@@ -388,4 +397,16 @@ fn a_repository_rule_reaches_another_as_its_sibling() {
     ws.ok("build //:none");
     assert_eq!(ws.read("bazel-bin/g.txt"), "there\nthere\n");
     ws.fails(1, "build @broken//:one").says("WORKSPACE:4");
+}
+
+#[test]
+fn a_local_repository_may_be_edited() {
+    let ws = Workspace::new(
+        "-- WORKSPACE --\nlocal_repository(name = 'r', path = '../outside')\n-- ../outside/WORKSPACE --",
+    );
+    ws.write("../outside/BUILD", "load(':defs.bzl', 'NAME')\nfilegroup(name = NAME)");
+    for name in ["one", "other"] {
+        ws.write("../outside/defs.bzl", format!("NAME = '{name}'"));
+        ws.ok(&format!("build @r//:{name}")).lacks("warning");
+    }
 }

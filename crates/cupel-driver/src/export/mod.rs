@@ -102,7 +102,7 @@ impl Needed {
                 }
             }
             let unmade = || Error::internal(format!("no action makes `{file}`"));
-            let (group, index) = makers.get(recipe::made_as(&file)).ok_or_else(unmade)?;
+            let (group, index) = makers.get(file.made_as()).ok_or_else(unmade)?;
             if taken.insert(group[*index].outputs[0].path().clone()) {
                 pending.extend(walk.news(&group[*index].all_inputs()).into_iter().cloned());
                 needed.actions.push((group.clone(), *index));

@@ -7,7 +7,7 @@ use cupel_base::{Depset, Fingerprint, Label, Result};
 use cupel_plan::{Action, Artifact, Plan};
 
 use super::OWN_FOLDER;
-use super::recipe::{self, Recipe};
+use super::recipe::Recipe;
 
 /// Ninja hands a command to the shell as one word, and Linux refuses a word of 128 KiB.
 const LONG_COMMAND: usize = 100_000;
@@ -63,7 +63,7 @@ impl NinjaFile {
         let depfile = action.spawn().and_then(|spawn| spawn.depfile.as_ref());
         let depfile = depfile.filter(|depfile| depfile.strict || !depfile.candidates.is_empty());
         let headers = depfile.and_then(|depfile| self.add_headers(&depfile.candidates));
-        inputs.extend(action.inputs.flatten().into_iter().map(|input| recipe::made_as(input).to_owned()));
+        inputs.extend(action.inputs.flatten().into_iter().map(|input| input.made_as().to_owned()));
 
         let outputs = list(action.outputs.iter().map(|output| output.path().as_str()));
         let first = headers.map(|name| format!(" || {name}")).unwrap_or_default();
@@ -97,7 +97,7 @@ impl NinjaFile {
                 pending.extend(node.children().iter().map(|child| (child, false)));
                 continue;
             }
-            let mut members = list(node.direct().iter().filter(|header| !header.is_source()).map(recipe::made_as));
+            let mut members = list(node.direct().iter().filter(|header| !header.is_source()).map(Artifact::made_as));
             let below = node.children().iter().map(|child| child.fingerprint()).filter(|id| self.header_sets[id]);
             members.extend(below.map(|id| format!(" {}", header_set_name(id))));
             self.header_sets.insert(node.fingerprint(), !members.is_empty());
@@ -112,8 +112,11 @@ impl NinjaFile {
         // Ninja takes a phony edge without inputs for a file that is always missing.
         if !files.is_empty() {
             let name = escape_path(&label.to_string());
-            let _ =
-                writeln!(self.text, "\nbuild {name}: phony{}", list(files.flatten().into_iter().map(recipe::made_as)));
+            let _ = writeln!(
+                self.text,
+                "\nbuild {name}: phony{}",
+                list(files.flatten().into_iter().map(Artifact::made_as))
+            );
             self.targets.push(name);
         }
     }

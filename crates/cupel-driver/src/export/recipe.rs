@@ -19,12 +19,6 @@ pub(super) struct Recipe {
     pub files: Vec<(String, Vec<u8>)>,
 }
 
-/// The output that is or holds `file`.
-pub(super) fn made_as(file: &Artifact) -> &str {
-    let within = file.tree_relative_path().map_or(0, |path| path.len() + 1);
-    &file.path()[..file.path().len() - within]
-}
-
 fn needs_listing(directory: &Artifact) -> Error {
     error!("a command depends on which files are in `{directory}`")
         .note("they are known only once it is built, and Ninja needs every command beforehand")
@@ -112,6 +106,8 @@ impl Recipe {
         let folders: BTreeSet<_> = layout.keys().map(|place| path::dirname(place)).chain(["_main"]).collect();
         let mut steps: Vec<_> = folders.iter().map(|it| quote_all(["mkdir", "-p", &path::join(root, it)])).collect();
         steps.push(quote_all(["cp", &self.keep(mapping.into_bytes()), &path::join(root, "_repo_mapping")]));
+        let beside = format!("{}.repo_mapping", root.trim_end_matches(".runfiles"));
+        steps.push(quote_all(["cp", "-f", &path::join(root, "_repo_mapping"), &beside]));
         for (place, file) in &layout {
             let place = path::join(root, place);
             steps.push(file.map_or_else(|| quote_all(["touch", &place]), |file| link(file.path(), &place)));

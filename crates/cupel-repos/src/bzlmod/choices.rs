@@ -25,6 +25,9 @@ pub struct Choices {
     /// Whether a protocol buffer rule was built that nobody has a `bazel_dep` for.
     #[serde(default)]
     pub protobuf: bool,
+    /// The WORKSPACE file when that was found. Another may not declare the repository.
+    #[serde(default)]
+    pub protobuf_for: u64,
 }
 
 fn path(ctx: &Context) -> PathBuf {
@@ -44,7 +47,10 @@ impl Key for StoredChoices {
         let dependencies: Vec<_> = root.dependencies.iter().map(|dep| (&dep.name, &dep.version)).collect();
         let made_for = Fingerprint::of(&(dependencies, root.overrides.keys().collect::<Vec<_>>())).short();
         let stored = ctx.read_file(&path(ctx))?.and_then(|bytes| serde_json::from_slice::<Choices>(&bytes).ok());
-        Ok(stored.filter(|stored| stored.made_for == made_for).unwrap_or(Choices { made_for, ..Choices::default() }))
+        let fresh = || Choices { made_for, ..Choices::default() };
+        let mut choices = stored.filter(|stored| stored.made_for == made_for).unwrap_or_else(fresh);
+        choices.protobuf = choices.protobuf && choices.protobuf_for == super::protobuf::workspace_digest(ctx).await?;
+        Ok(choices)
     }
 
     fn describe(&self) -> Option<String> {

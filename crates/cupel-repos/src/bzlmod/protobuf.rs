@@ -1,13 +1,19 @@
 //! `protobuf`, which Bazel's `bazel_tools` always brings, and ours only once a rule of it is built without a `load`.
 
-use cupel_base::Result;
-use cupel_base::memo::Context;
+use std::sync::atomic::Ordering;
+
+use cupel_base::memo::{Context, Key};
+use cupel_base::{Error, Event, Fingerprint, RepoName, Result, memo_key};
+use serde::{Deserialize, Serialize};
 
 use super::choices::{self, StoredChoices};
 use super::members::RootModule;
-use super::module::Dependency;
-use super::resolve::resolve;
+use super::module::{Dependency, canonical};
+use super::resolve::{Resolution, Resolve, resolve};
 use super::version::Version;
+use crate::Repos;
+use crate::locate::Root;
+use crate::mapping::Mapping;
 use crate::workspace::{self, WorkspaceFile};
 
 /// What `bazel_tools` calls it once it is brought in. Loading looks for this name.
@@ -31,12 +37,58 @@ pub async fn bring_in(ctx: &Context) -> Option<String> {
         return None;
     }
     if ctx.get(WorkspaceFile).await.ok()?.is_some() {
-        workspace::declaration(ctx, cupel_base::RepoName::new(NAME)).await.ok()??;
-    } else if let Err(error) = resolve(ctx, true).await {
-        // A choice that cannot be met would keep every package with such a rule from loading.
-        return Some(format!("it cannot be added by itself: {}", error.message));
+        workspace::declaration(ctx, RepoName::new(NAME)).await.ok()??;
+    } else {
+        match resolve(ctx, true).await {
+            Ok(with) => ctx.report(Event::Warning(warning(&with, &*ctx.get(Resolve).await.ok()?))),
+            Err(error) => return Some(format!("it cannot be added by itself: {}", error.message)),
+        }
     }
-    Some(choices::revise(ctx, |choices| choices.protobuf = true).await.to_string())
+    let digest = workspace_digest(ctx).await.ok()?;
+    Repos::of(ctx).has_added_protobuf.store(true, Ordering::Relaxed);
+    Some(choices::revise(ctx, |choices| (choices.protobuf, choices.protobuf_for) = (true, digest)).await.to_string())
+}
+
+fn warning(with: &Resolution, without: &Resolution) -> Error {
+    let is_raised = |repo: &RepoName| without.modules.get(repo).is_some_and(|old| old.key != with.modules[repo].key);
+    let raised = with.modules.iter().filter(|(repo, _)| is_raised(repo)).map(|(_, new)| format!("`{}`", new.key));
+    let raised = Some(raised.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty());
+    let warning = Error::new("a protocol buffer rule needs the module `protobuf`, which this checkout has from now on");
+    raised
+        .into_iter()
+        .fold(warning, |warning, names| warning.note(format!("that brings newer modules: {names}")))
+        .help("add a `bazel_dep` on it, so that all checkouts have the same modules from the start")
+}
+
+pub async fn workspace_digest(ctx: &Context) -> Result<u64> {
+    let file = ctx.get(WorkspaceFile).await?;
+    Ok(Fingerprint::of(&(*file).as_ref().map(|file| ctx.file_digest(&file.path)).transpose()?).short())
+}
+
+/// Takes back what [`bring_in`] chose if it cannot be had, which would keep every package with such a rule from loading.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KeepIfUsable;
+
+memo_key!(KeepIfUsable);
+
+impl Key for KeepIfUsable {
+    type Output = ();
+
+    async fn compute(&self, ctx: &Context) -> Result<()> {
+        ctx.never_store();
+        let usable = async {
+            workspace::whole(ctx).await?;
+            ctx.get(Root(ctx.get(Mapping(canonical("bazel_tools"))).await?.resolve("protobuf"))).await
+        };
+        if usable.await.is_err() {
+            choices::revise(ctx, |choices| choices.protobuf = false).await;
+        }
+        Ok(())
+    }
+
+    fn describe(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Whether it was brought in as a module, and not as a repository of the WORKSPACE file.

@@ -43,6 +43,9 @@ impl Key for Editions {
             };
             modules.push((name.to_owned(), edition));
         }
+        if ctx.get(crate::bzlmod::choices::StoredChoices).await?.protobuf {
+            modules.push(("protobuf".to_owned(), "added: a build needed one of its rules without a `load`".to_owned()));
+        }
         Ok(ChosenEditions { modules, toolchains: root.toolchains.iter().map(|it| it.pattern.clone()).collect() })
     }
 

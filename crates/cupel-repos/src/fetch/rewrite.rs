@@ -18,7 +18,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    #[expect(clippy::disallowed_methods, reason = "where a file comes from decides no result")]
+    #[expect(clippy::disallowed_methods, reason = "as under Bazel, what was fetched stays when this file changes")]
     pub fn read(path: &Path) -> Result<Rules> {
         let text =
             std::fs::read_to_string(path).map_err(|cause| Error::io("read `--downloader_config`", path, cause))?;

@@ -37,7 +37,8 @@ fn row(relative: &Path, digest: Digest) -> Row {
 
 /// Lists the files of a repository that has just been made.
 pub fn record(root: &Path) -> Result<()> {
-    let (mut rows, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    // What lies behind a link is the user's to edit.
+    let (mut rows, mut pending) = (Vec::new(), Vec::from_iter((!root.is_symlink()).then(PathBuf::new)));
     while let Some(folder) = pending.pop() {
         // What cannot be read now cannot be built from either.
         for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {

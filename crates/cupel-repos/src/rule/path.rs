@@ -58,7 +58,7 @@ impl Native for HostPath {
             for part in arguments.rest_positional() {
                 path.push(part.to::<Str>()?.as_str());
             }
-            HostPath::value(&self.session, normalize(&path))
+            HostPath::value(&self.session, self.session.or_sibling(normalize(&path)))
         };
         arguments.finish().map(|()| result)
     }

@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use cupel_base::codec::Volatile;
 use cupel_base::memo::{Context, FileKind};
-use cupel_base::{Event, Fingerprint, RepoName, Result, Str, error};
+use cupel_base::{Event, Fingerprint, Result, Str, error};
 use cupel_value::Value;
 use parking_lot::Mutex;
 
 use super::folder::Variables;
 use super::path::HostPath;
 use crate::fetch::confined::{Confined, failed, normalize};
-use crate::locate::{Root, file_of};
+use crate::locate::Root;
 
 const MOST_LINKS: usize = 40;
 
@@ -26,6 +26,8 @@ pub struct Session {
     folder: Confined,
     progress: (u64, String),
     variables: Mutex<BTreeMap<Str, Fingerprint>>,
+    /// The folders of the repositories whose labels the rule has resolved.
+    siblings: Mutex<BTreeMap<&'static str, PathBuf>>,
 }
 
 pub type Handle = Volatile<Arc<Session>>;
@@ -35,7 +37,14 @@ impl Session {
         let (folder, id) = (Confined::new(root)?, Event::next_id());
         ctx.report(Event::Started { id, description: description.clone() });
         let (root, progress) = (root.to_owned(), (id, description));
-        Ok(Volatile::new(Arc::new(Session { ctx: ctx.clone(), root, folder, progress, variables: Mutex::default() })))
+        Ok(Volatile::new(Arc::new(Session {
+            ctx: ctx.clone(),
+            root,
+            folder,
+            progress,
+            variables: Mutex::default(),
+            siblings: Mutex::default(),
+        })))
     }
 
     pub fn finish(&self) -> Variables {
@@ -57,31 +66,31 @@ impl Session {
     pub fn locate(&self, value: &Value) -> Result<PathBuf> {
         match value {
             Value::Str(text) if text.contains('\0') => Err(error!("a path may not contain a zero byte")),
-            Value::Str(text) => self.or_sibling(normalize(&self.root.join(text.as_str()))),
-            Value::Label(label) => self.ctx.block_on(file_of(&self.ctx, *label)),
-            _ => {
-                let given =
-                    value.downcast::<HostPath>().ok_or_else(|| value.expected("a string, a `Label` or a `path`"))?;
-                self.or_sibling(given.path.clone())
+            Value::Str(text) => Ok(self.or_sibling(normalize(&self.root.join(text.as_str())))),
+            Value::Label(label) => {
+                let root = self.ctx.block_on(self.ctx.get(Root(label.repo())))?;
+                self.siblings.lock().insert(label.repo().as_str(), root.to_path_buf());
+                Ok(normalize(&root.join(label.path())))
             }
+            _ => Ok(value
+                .downcast::<HostPath>()
+                .ok_or_else(|| value.expected("a string, a `Label` or a `path`"))?
+                .path
+                .clone()),
         }
     }
 
     /// Under Bazel, repositories lie side by side in `external`: `../NAME` and `../../external/NAME` lead to another.
-    fn or_sibling(&self, path: PathBuf) -> Result<PathBuf> {
-        let slot = self.root.parent().filter(|_| !path.starts_with(&self.root));
-        let within = |slot: &Path| path.strip_prefix(slot).or(path.strip_prefix(slot.with_file_name("external"))).ok();
-        let mut parts = slot.and_then(within).unwrap_or(Path::new("")).iter();
-        let Some(name) = parts.next().and_then(|name| name.to_str()) else { return Ok(path) };
-        let (ctx, repo) = (&self.ctx, RepoName::new(name));
-        let root = if self.root.ends_with(name) {
-            self.root.clone()
-        } else if name.contains('+') || ctx.block_on(crate::workspace::declaration(ctx, repo))?.is_some() {
-            ctx.block_on(ctx.get(Root(repo)))?.to_path_buf()
-        } else {
-            return Ok(path);
+    /// There, too, a rule can count only on those whose labels it has resolved.
+    pub fn or_sibling(&self, path: PathBuf) -> PathBuf {
+        let sibling = || {
+            let slot = self.root.parent()?;
+            let mut parts = path.strip_prefix(slot).or(path.strip_prefix(slot.with_file_name("external"))).ok()?.iter();
+            let name = parts.next()?.to_str()?;
+            let own = self.root.ends_with(name).then(|| self.root.clone());
+            Some(normalize(&own.or_else(|| self.siblings.lock().get(name).cloned())?.join(parts.as_path())))
         };
-        Ok(normalize(&root.join(parts.as_path())))
+        sibling().unwrap_or(path)
     }
 
     /// Like `locate`. A label's file is an input, since it is on its way to a program.

@@ -26,5 +26,5 @@ def _host_jdk(ctx):
         targets = _MISSING % (cause + ": install a JDK, such as the package `default-jdk-headless`, or set JAVA_HOME to one")
     ctx.file("BUILD", 'package(default_visibility = ["//visibility:public"])\n\n' + targets)
 
-# It succeeds without a JDK too, since `fetch --all` runs it for every project.
+# It succeeds without a JDK too, so that a query can pass through its targets.
 host_jdk = repository_rule(_host_jdk, local = True)

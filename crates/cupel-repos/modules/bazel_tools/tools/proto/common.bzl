@@ -2,7 +2,6 @@
 
 ProtoInfo = provider(doc = "The `.proto` files of a `proto_library` and of all below it.")
 ProtoLangToolchainInfo = provider(doc = "How `protoc` makes the code of one language.")
-Info = ProtoInfo
 
 def _import_path(file, info):
     return file.path.removeprefix(info.proto_source_root + "/")

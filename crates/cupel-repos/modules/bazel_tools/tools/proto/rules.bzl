@@ -1,7 +1,7 @@
 """The rules and names that protobuf before version 29 expects of Bazel. Later releases bring their own."""
 
 load(":cc.bzl", _cc_proto_library = "cc_proto_library")
-load(":common.bzl", "FUNCTIONS", "Info", "ProtoLangToolchainInfo", "run_protoc")
+load(":common.bzl", "FUNCTIONS", "ProtoLangToolchainInfo", "run_protoc", Info = "ProtoInfo")
 
 ProtoInfo = Info
 cc_proto_library = _cc_proto_library

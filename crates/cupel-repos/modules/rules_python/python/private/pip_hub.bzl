@@ -84,7 +84,8 @@ def _pip_hub(ctx):
     here = Label(":pip_hub.bzl")
     requirements = {}
     for lock in ctx.attr.locks:
-        requirements.update((_uv_requirements if lock.name.endswith("uv.lock") else _requirements)(ctx.read(lock)))
+        text = ctx.read(lock)
+        requirements.update((_uv_requirements if "[[package]]" in text else _requirements)(text))
     annotations = ctx.attr.annotations | {name: ctx.read(file) for file, name in ctx.attr.annotation_files.items()}
     additions = {normalize(name): json.decode(text)["additive_build_content"] for name, text in annotations.items()}
     extra_targets = {normalize(name): targets for name, targets in ctx.attr.extra_targets.items()}
