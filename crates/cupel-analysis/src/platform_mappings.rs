@@ -39,9 +39,10 @@ impl Key for File {
             _ if name == "platform_mappings" => return Ok(Mappings::default()),
             _ => return Err(Error::usage(format!("`--platform_mappings` names `{name}`, which is no file"))),
         };
-        let (text, mapping) = (String::from_utf8_lossy(&text), repositories(ctx).mapping(ctx, RepoName::main()).await?);
-        let (mut all, mut section) = (Mappings::default(), "");
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+        let text = String::from_utf8(text).map_err(|_| error!("`{name}` is not UTF-8").help("save it as UTF-8"))?;
+        let mapping = repositories(ctx).mapping(ctx, RepoName::main()).await?;
+        let (text, mut all, mut section) = (cupel_base::text::plain(&text), Mappings::default(), "");
+        for (line, number) in text.lines().map(str::trim).zip(1..) {
             let at = |error: Error| error.context(format!("in line {number} of `{name}`"));
             let label = || Label::parse(line, PackageId::root(), &mapping).map(Some).map_err(at);
             let open = all.flags.last_mut().filter(|entry| entry.platform.is_none());

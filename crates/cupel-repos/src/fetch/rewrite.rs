@@ -18,12 +18,12 @@ pub struct Rules {
 }
 
 impl Rules {
-    #[expect(clippy::disallowed_methods, reason = "as under Bazel, what was fetched stays when this file changes")]
+    /// It is no observation: as under Bazel, what was fetched stays when the file changes.
     pub fn read(path: &Path) -> Result<Rules> {
-        let text =
-            std::fs::read_to_string(path).map_err(|cause| Error::io("read `--downloader_config`", path, cause))?;
+        let text = cupel_base::fs::read_settings(path)
+            .map_err(|cause| Error::io("read `--downloader_config`", path, cause))?;
         let mut rules = Rules::default();
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in cupel_base::text::plain(&text).lines().zip(1..) {
             let invalid = |why: &str| Error::usage(format!("line {number} of `{}` {why}", path.display()));
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => {}
