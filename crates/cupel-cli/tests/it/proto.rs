@@ -159,6 +159,7 @@ fn an_older_protobuf_gets_the_rules_that_it_expects() {
         "#,
     );
     ws.ok("run //app").prints("app/top moved/base runtime");
+    ws.ok("build //app:top_cc").says("app/top.pb.h").says("app/libtop.a");
     ws.ok("build //app:show").says(r#"["top.proto", "base.proto", "any.proto"]"#);
 }
 

@@ -18,7 +18,8 @@ fn portable_toolchains_can_ask_about_apple() {
         probe(name = "p")
         "#,
     );
-    ws.ok("build //:p").says("macos 10.11 None __BAZEL_XCODE_SDKROOT__ False iPhoneSimulator");
+    ws.ok("build //:p @bazel_tools//tools/cpp:host_xcodes")
+        .says("macos 10.11 None __BAZEL_XCODE_SDKROOT__ False iPhoneSimulator");
 }
 
 #[test]
@@ -383,9 +384,9 @@ fn a_repository_rule_reaches_another_as_its_sibling() {
         def _links(ctx):
             if ctx.attr.fails or ctx.path("../broken").exists or ctx.path("../c++").exists:
                 fail("as asked")
+            ctx.symlink("../../external/tools/v.txt", "two")
             ctx.path(Label("@tools//:BUILD.bazel"))
             ctx.symlink(ctx.path(".").dirname.get_child("tools", "v.txt"), "one")
-            ctx.symlink("../../external/tools/v.txt", "two")
             ctx.file("BUILD", "exports_files(['one', 'two'])")
         links = repository_rule(_links, attrs = {"fails": attr.bool()})
         OLD = [name for name in ["apple_binary", "cc_host_toolchain_alias"] if name in dir(native)] + ["none"]

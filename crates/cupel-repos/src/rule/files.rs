@@ -61,7 +61,7 @@ fn replace(content: &[u8], from: &str, to: &str) -> Vec<u8> {
 }
 
 pub fn symlink(session: &Session, arguments: &mut Arguments) -> Result<Value> {
-    let target = session.locate(&arguments.required("target")?)?;
+    let target = session.link_target(&arguments.required("target")?)?;
     let (folder, link) = session.output(&arguments.required("link_name")?)?;
     if link.as_os_str().is_empty() {
         std::fs::remove_dir(&session.root).map_err(failed("replace", &session.root))?;

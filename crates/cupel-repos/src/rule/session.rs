@@ -93,6 +93,15 @@ impl Session {
         sibling().unwrap_or(path)
     }
 
+    /// Like `locate`, for a link that is followed only later: it may lead into any repository in `../../external`.
+    pub fn link_target(&self, value: &Value) -> Result<PathBuf> {
+        let path = self.locate(value)?;
+        let within = self.root.parent().and_then(|slot| path.strip_prefix(slot.with_file_name("external")).ok());
+        let mut parts = within.unwrap_or(Path::new("")).iter();
+        let Some(name) = parts.next().and_then(|name| name.to_str()) else { return Ok(path) };
+        Ok(normalize(&self.ctx.block_on(self.ctx.get(Root(cupel_base::RepoName::new(name))))?.join(parts.as_path())))
+    }
+
     /// Like `locate`. A label's file is an input, since it is on its way to a program.
     pub fn path(&self, value: &Value) -> Result<PathBuf> {
         let path = self.locate(value)?;

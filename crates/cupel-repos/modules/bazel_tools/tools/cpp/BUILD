@@ -66,3 +66,8 @@ filegroup(
     name = "bzl_srcs",
     srcs = glob(["*.bzl"]),
 )
+
+alias(
+    name = "host_xcodes",
+    actual = "//tools/osx:current_xcode_config",
+)

@@ -39,12 +39,15 @@ def _cc_proto_aspect(target, ctx):
         srcs = sources,
         **common
     )
-    linking, _ = cc_common.create_linking_context_from_compilation_outputs(
+    linking, linked = cc_common.create_linking_context_from_compilation_outputs(
         compilation_outputs = objects,
         linking_contexts = [dep.linking_context for dep in deps],
         **common
     )
-    return [_Code(cc = CcInfo(compilation_context = compilation, linking_context = linking), files = depset(headers + sources))]
+    library = linked.library_to_link
+    forms = [library.static_library or library.pic_static_library, library.resolved_symlink_dynamic_library or library.dynamic_library] if library else []
+    files = depset(headers + sources + [file for file in forms if file])
+    return [_Code(cc = CcInfo(compilation_context = compilation, linking_context = linking), files = files)]
 
 cc_proto_aspect = aspect(
     _cc_proto_aspect,

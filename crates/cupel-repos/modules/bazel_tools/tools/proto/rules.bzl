@@ -53,7 +53,7 @@ def _proto_library(ctx):
         run_protoc(ctx.actions, ctx.attr._protoc.files_to_run, info, [options], [descriptors], "GenProtoDescriptorSet")
     else:
         ctx.actions.write(descriptors, "")
-    return [info, DefaultInfo(files = depset([descriptors]), runfiles = ctx.runfiles([descriptors], collect_data = True))]
+    return [info, DefaultInfo(files = depset([descriptors]), data_runfiles = ctx.runfiles([descriptors], collect_data = True))]
 
 proto_library = rule(_proto_library, provides = [Info], fragments = ["proto"], attrs = {
     "allow_exports": attr.label(),
