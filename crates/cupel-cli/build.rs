@@ -1,4 +1,4 @@
-//! Links the binary at a fixed address. Relocating its tables would take a fifth of a build that has nothing to do,
+//! Links the binary at a fixed address. Relocating its tables would take over a millisecond at each start,
 //! and each sandbox starts it again.
 #![expect(clippy::disallowed_methods, reason = "a build script hears from Cargo through its environment")]
 
