@@ -13,6 +13,10 @@ use crate::{Config, Configuration, platform_mappings, toolchain, transition};
 /// Flags in the form in which a transition returns them.
 pub(crate) type Changes = Vec<(Label, Value)>;
 
+pub(crate) fn flag_label(name: &str) -> Label {
+    Label::new(PackageId::new(RepoName::main(), "command_line_option"), name)
+}
+
 /// Adds one word, as it is meant in `package`, to those before it. False for a flag that cannot matter here.
 pub(crate) async fn add(
     ctx: &Context,
@@ -56,8 +60,7 @@ pub(crate) async fn add(
             OptionValue::Text(text) => item(text)?,
             OptionValue::List(items) => items.into_iter().map(item).collect::<Result<Vec<_>>>()?.into(),
         };
-        let label = Label::new(PackageId::new(RepoName::main(), "command_line_option"), flag.name);
-        (label, value, flag.kind.is_repeatable())
+        (flag_label(flag.name), value, flag.kind.is_repeatable())
     };
     if let Some(at) = flags.iter().position(|(own, _)| *own == label) {
         let (_, earlier) = flags.remove(at);

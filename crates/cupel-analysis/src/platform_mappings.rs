@@ -6,7 +6,7 @@ use cupel_loading::repositories;
 use cupel_value::Value;
 use serde::{Deserialize, Serialize};
 
-use crate::platform_flags::{self, Changes};
+use crate::platform_flags::{self, Changes, flag_label};
 use crate::{Config, Configuration, transition};
 
 /// The value of `--platform_mappings`.
@@ -99,10 +99,6 @@ pub(crate) async fn add_flags(ctx: &Context, config: Config, platform: Label) ->
     }
 }
 
-fn flag(name: &str) -> Label {
-    Label::new(PackageId::new(RepoName::main(), "command_line_option"), name)
-}
-
 /// `config` with the platform of the first entry whose flags it has.
 pub(crate) async fn choose_platform(ctx: &Context, config: Config) -> Result<Config> {
     let values = |config: &Config| Fingerprint::of(&(&config.options, &config.settings));
@@ -114,7 +110,7 @@ pub(crate) async fn choose_platform(ctx: &Context, config: Config) -> Result<Con
         let (settings, flags) =
             entry.words.iter().cloned().partition(|word| word.split('=').take(1).any(|name| name.contains(['/', '@'])));
         if has(flags).await? && has(settings).await? {
-            return change(ctx, &config, vec![(flag("platforms"), Value::list(entry.platform))]).await;
+            return change(ctx, &config, vec![(flag_label("platforms"), Value::list(entry.platform))]).await;
         }
     }
     Ok(config)
@@ -122,13 +118,13 @@ pub(crate) async fn choose_platform(ctx: &Context, config: Config) -> Result<Con
 
 /// A transition that changes only `--cpu` leaves it to the mappings to choose the platform again.
 pub(crate) async fn reopen_platform(ctx: &Context, config: &Config, changes: &mut Changes) -> Result<()> {
-    let given = |name| changes.iter().find(|change| change.0 == flag(name)).map(|change| &change.1);
+    let given = |name| changes.iter().find(|change| change.0 == flag_label(name)).map(|change| &change.1);
     let moves = given("cpu").and_then(Value::as_str).is_some_and(|cpu| cpu != config.options.get_str("cpu"));
     if moves
         && given("platforms").is_none()
         && mappings(ctx, config).await.map(|all| all.flags.len() + all.platforms.len() > 0)?
     {
-        changes.push((flag("platforms"), Value::None));
+        changes.push((flag_label("platforms"), Value::None));
     }
     Ok(())
 }

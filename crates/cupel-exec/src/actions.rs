@@ -123,7 +123,7 @@ fn perform_here(build: &Build, node: &ActionNode) -> Result<(), Halt> {
         }
         ActionKind::SymlinkToPath { target } => link(build, node, target)?,
         ActionKind::RunfilesTree(tree) => {
-            outputs = runfiles::make(build, path, tree)?;
+            outputs = runfiles::make(build, &action.outputs[0], tree)?;
             // Links do not change with what they lead to. Only a declared link's text is copied.
             let mut texts = state.sets.flatten(&declared);
             texts.retain(|&file| state.files.aspect(file) == Aspect::Link);

@@ -58,19 +58,15 @@ pub fn describe_runfiles(tree: &RunfilesTree) -> (BTreeMap<String, Option<&Artif
     (layout, mapping)
 }
 
-pub(crate) fn repo_mapping_path(tree: &str) -> String {
-    format!("{}.repo_mapping", tree.strip_suffix(".runfiles").unwrap_or(tree))
-}
-
-/// Makes the tree at `root`, and returns all whose contents show that it is still whole.
-pub(crate) fn make(build: &Build, root: &str, tree: &RunfilesTree) -> Result<Vec<FileId>> {
-    let files = &build.state.files;
+/// Makes the tree that `output` is, and returns all whose contents show that it is still whole.
+pub(crate) fn make(build: &Build, output: &Artifact, tree: &RunfilesTree) -> Result<Vec<FileId>> {
+    let (files, root) = (&build.state.files, output.path().as_str());
     let target = |file: &Artifact| match file.kind() {
         ArtifactKind::Symlink => files.link_text(file_of(files, file)),
         _ => Some([build.base_of(file.path()), file.path()].concat()),
     };
     let (layout, mapping_text) = describe_runfiles(tree);
-    let (mapping, manifest) = (repo_mapping_path(root), format!("{root}_manifest"));
+    let (mapping, manifest) = (output.repo_mapping().path().to_string(), format!("{root}_manifest"));
     build.write_output(&mapping, mapping_text.as_bytes())?;
 
     let mut links: BTreeMap<_, _> = layout.into_iter().map(|(place, file)| (place, file.and_then(target))).collect();

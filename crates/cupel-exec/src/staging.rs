@@ -44,7 +44,7 @@ pub(crate) fn add_runfiles<'a>(build: &'a Build, action: &'a Action, root: &str,
             Some(artifact) => add_file(build, path, file_of(&build.state.files, artifact), entries),
         }
     }
-    let mapping = runfiles::repo_mapping_path(action.outputs[0].path());
+    let mapping = action.outputs[0].repo_mapping().path().to_string();
     entries.push(link(build, path::join(root, runfiles::REPO_MAPPING).into(), mapping.into()));
 }
 

@@ -6,7 +6,7 @@ use cupel_base::{Error, ErrorClass, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::flag::{Flag, InTools};
-use crate::foreign::Treatment;
+use crate::foreign::{ForeignFlag, Treatment};
 use crate::syntax::{self, PerFileOption};
 use crate::table;
 use crate::value::{OptionValue, Values};
@@ -18,6 +18,15 @@ use crate::value::{OptionValue, Values};
 pub struct BuildOptions {
     pub(crate) values: Values,
     is_exec: bool,
+}
+
+/// Nearly every name is in our own table, which spares reading the long list of Bazel's.
+fn foreign(name: &str) -> Option<ForeignFlag> {
+    table::find(name).is_none().then(|| crate::foreign::find(name))?
+}
+
+fn refused(name: &str) -> Option<ForeignFlag> {
+    foreign(name).filter(|flag| flag.treatment == Treatment::Refused)
 }
 
 impl BuildOptions {
@@ -56,9 +65,7 @@ impl BuildOptions {
                 let names = table::flags().filter(|flag| flag.is_configuration()).map(|flag| flag.name);
                 Err(Error::new(format!("there is no flag `{name}`")).suggest(name, names))
             }
-            None if crate::foreign::find(name).is_some_and(|flag| flag.treatment == Treatment::Refused) => {
-                Err(Error::new(format!("Cupel does not support the flag `{name}`")))
-            }
+            None if refused(name).is_some() => Err(Error::new(format!("Cupel does not support the flag `{name}`"))),
             _ => Err(Error::new(format!("the flag `{name}` is no part of a configuration in Cupel"))
                 .help("`cupel help build` lists the flags that `config_setting` and transitions can use")),
         }
@@ -66,7 +73,7 @@ impl BuildOptions {
 
     /// Whether a transition may give one of Bazel's flags that Cupel does not act on this value, as the command line may.
     pub fn passes_over(name: &str, text: &str) -> bool {
-        crate::foreign::find(name).is_some_and(|flag| match flag.treatment {
+        foreign(name).is_some_and(|flag| match flag.treatment {
             Treatment::Accepted => true,
             Treatment::Refused => text.is_empty() || flag.changes_nothing(text),
             Treatment::Warned | Treatment::Elsewhere => false,
@@ -87,7 +94,7 @@ impl BuildOptions {
 
     /// Whether `config_setting(values = {name: text})` matches.
     pub fn matches(&self, name: &str, text: &str) -> Result<bool> {
-        if let Some(refused) = crate::foreign::find(name).filter(|flag| flag.treatment == Treatment::Refused) {
+        if let Some(refused) = refused(name) {
             return Ok(refused.changes_nothing(text));
         }
         let flag = Self::flag(name)?;

@@ -73,7 +73,7 @@ impl Recipe {
             }
             ActionKind::Symlink { target, .. } => steps.push(link(target.path(), output)),
             ActionKind::SymlinkToPath { target } => steps.push(quote_all(["ln", "-s", "--", target, output])),
-            ActionKind::RunfilesTree(tree) => steps.extend(recipe.runfiles(tree, output)),
+            ActionKind::RunfilesTree(tree) => steps.extend(recipe.runfiles(tree, &action.outputs[0])),
             ActionKind::SpawnForEach(template) => return Err(needs_listing(&template.directory)),
             ActionKind::Fail { message } => return Err(Error::new(message.as_str())),
         }
@@ -101,13 +101,13 @@ impl Recipe {
         Ok(format!("env -i {fixed}{} {start}{}", inherited.collect::<String>(), quote_all(&command.words)))
     }
 
-    fn runfiles(&mut self, tree: &RunfilesTree, root: &str) -> Vec<String> {
+    fn runfiles(&mut self, tree: &RunfilesTree, output: &Artifact) -> Vec<String> {
+        let root = output.path();
         let (layout, mapping) = cupel_exec::describe_runfiles(tree);
         let folders: BTreeSet<_> = layout.keys().map(|place| path::dirname(place)).chain(["_main"]).collect();
         let mut steps: Vec<_> = folders.iter().map(|it| quote_all(["mkdir", "-p", &path::join(root, it)])).collect();
         steps.push(quote_all(["cp", &self.keep(mapping.into_bytes()), &path::join(root, "_repo_mapping")]));
-        let beside = format!("{}.repo_mapping", root.trim_end_matches(".runfiles"));
-        steps.push(quote_all(["cp", "-f", &path::join(root, "_repo_mapping"), &beside]));
+        steps.push(quote_all(["cp", "-f", &path::join(root, "_repo_mapping"), output.repo_mapping().path()]));
         for (place, file) in &layout {
             let place = path::join(root, place);
             steps.push(file.map_or_else(|| quote_all(["touch", &place]), |file| link(file.path(), &place)));
